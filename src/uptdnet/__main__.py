@@ -1,0 +1,3 @@
+from uptdnet.cli import main
+
+main()

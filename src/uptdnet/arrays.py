@@ -1,0 +1,16 @@
+"""Names for the array types that the package passes around."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array: TypeAlias = NDArray[Any]
+Bools: TypeAlias = NDArray[np.bool_]
+Ints: TypeAlias = NDArray[np.signedinteger[Any]]
+Floats: TypeAlias = NDArray[np.floating[Any]]
+
+
+def starts_of(groups: Ints, count: int) -> Ints:
+    """Where each of `count` groups starts once `groups` is sorted, and where the last one ends."""
+    return np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])

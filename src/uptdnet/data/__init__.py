@@ -1,0 +1,1 @@
+"""From files to a clean log of check-ins, with cities and homes."""

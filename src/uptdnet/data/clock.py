@@ -1,0 +1,50 @@
+"""Time inside the package: 64-bit microseconds since 1970 in UTC, with a UTC offset in minutes beside it."""
+
+from datetime import UTC, datetime, timedelta
+from typing import TypeVar
+from zoneinfo import ZoneInfo
+
+from uptdnet.arrays import Ints
+
+SECOND = 1_000_000
+MINUTE = 60 * SECOND
+HOUR = 60 * MINUTE
+DAY = 24 * HOUR
+
+_EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_Time = TypeVar("_Time", int, Ints)
+
+
+def to_time(moment: datetime, zone: str = "UTC") -> int:
+    """A moment as a time. One without a zone of its own is read as the clock in `zone`."""
+    if moment.tzinfo is None:
+        moment = moment.replace(tzinfo=ZoneInfo(zone))
+    return (moment - _EPOCH) // timedelta(microseconds=1)
+
+
+def to_datetime(time: int) -> datetime:
+    return _EPOCH + timedelta(microseconds=int(time))
+
+
+def to_iso(time: int) -> str:
+    return to_datetime(time).isoformat().replace("+00:00", "Z")
+
+
+def offset_at(time: int, zone: str) -> int:
+    """Minutes by which the clock in `zone` is ahead of UTC at `time`."""
+    return (to_datetime(time).astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) // timedelta(minutes=1)
+
+
+def local_hour(time: _Time, offset: _Time) -> _Time:
+    """0 to 23."""
+    return (time // MINUTE + offset) // 60 % 24
+
+
+def local_day(time: _Time, offset: _Time) -> _Time:
+    """Calendar days since 1970."""
+    return (time // MINUTE + offset) // (24 * 60)
+
+
+def local_weekday(time: _Time, offset: _Time) -> _Time:
+    """0 for Monday to 6 for Sunday."""
+    return (local_day(time, offset) + 3) % 7

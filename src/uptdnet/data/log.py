@@ -1,0 +1,139 @@
+"""A clean log of check-ins, and the places in it."""
+
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import numpy as np
+
+from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.data.clock import SECOND
+from uptdnet.data.vocabulary import Vocabulary
+
+REPEAT_WINDOW = 600 * SECOND
+
+
+def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
+    """Which rows merely repeat the one before: same user, same place, at most ten minutes later.
+
+    Rows are in order of user, time and place id, so exact duplicates are neighbours and are caught too.
+    """
+    repeated = np.zeros(len(place), bool)
+    repeated[1:] = (place[1:] == place[:-1]) & (np.diff(time) <= REPEAT_WINDOW)
+    if user is not None:
+        repeated[1:] &= user[1:] == user[:-1]
+    return repeated
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Places:
+    """One entry a place, in order of city and then id, so that a city's places are one range of numbers."""
+
+    ids: Vocabulary
+    lat: Floats  # float64
+    lon: Floats  # float64
+    city: Ints  # int32
+    category: Ints  # int32, UNKNOWN where there is none
+    zone: Ints  # int32
+    name: list[str | None]
+    cities: Vocabulary  # in sort order, like the next two
+    categories: Vocabulary
+    zones: Vocabulary  # IANA names
+
+    def __len__(self) -> int:
+        return len(self.ids)
+
+    @cached_property
+    def city_starts(self) -> Ints:
+        return starts_of(self.city, len(self.cities))
+
+    def span(self, city: int) -> slice:
+        """The numbers of a city's places."""
+        return slice(int(self.city_starts[city]), int(self.city_starts[city + 1]))
+
+    @cached_property
+    def city_zones(self) -> list[str]:
+        """Each city's time zone: that of most of its places."""
+        return [self.zones[np.bincount(self.zone[self.span(city)]).argmax()] for city in range(len(self.cities))]
+
+    def keep_used(self, numbers: Ints) -> tuple["Places", Ints]:
+        """Only the places in `numbers`, and `numbers` rewritten for them."""
+        ids, renumbered = self.ids.keep_used(numbers)
+        kept = np.flatnonzero(np.bincount(numbers, minlength=len(self)))
+        cities, city = self.cities.keep_used(self.city[kept])
+        categories, category = self.categories.keep_used(self.category[kept])
+        zones, zone = self.zones.keep_used(self.zone[kept])
+        places = Places(
+            ids=ids,
+            lat=self.lat[kept],
+            lon=self.lon[kept],
+            city=city,
+            category=category,
+            zone=zone,
+            name=[self.name[number] for number in kept.tolist()],
+            cities=cities,
+            categories=categories,
+            zones=zones,
+        )
+        return places, renumbered
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Log:
+    """Check-ins in order of user, time and place id, without repeats. `places` may hold some that no row visits."""
+
+    users: Vocabulary  # in sort order
+    places: Places
+    user: Ints  # int32
+    place: Ints  # int32
+    time: Ints  # int64, see `clock`
+    offset: Ints  # int32, minutes ahead of UTC
+    dropped: dict[str, int] = field(default_factory=dict)  # rows of the source that are not here, by reason
+    notes: tuple[str, ...] = ()  # what reading had to assume
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def __repr__(self) -> str:
+        return (
+            f"<Log: {len(self):,} check-ins, {len(self.users):,} users, "
+            f"{len(self.places):,} places, {len(self.places.cities):,} cities>"
+        )
+
+    @cached_property
+    def city(self) -> Ints:
+        """The city of each row."""
+        return self.places.city[self.place]
+
+    @cached_property
+    def user_starts(self) -> Ints:
+        return starts_of(self.user, len(self.users))
+
+    def span(self, user: int) -> slice:
+        """The rows of a user."""
+        return slice(int(self.user_starts[user]), int(self.user_starts[user + 1]))
+
+    @cached_property
+    def homes(self) -> Ints:
+        """Each user's home: the city with most of their rows, or the first by name of those that tie."""
+        cities = len(self.places.cities)
+        pairs, rows = np.unique(self.user.astype(np.int64) * cities + self.city, return_counts=True)
+        user, city = np.divmod(pairs, cities)
+        best_first = np.lexsort((city, -rows, user))
+        return city[best_first[starts_of(user, len(self.users))[:-1]]].astype(np.int32)
+
+    @cached_property
+    def away(self) -> Bools:
+        """Which rows are a visitor's: outside the user's home."""
+        return np.asarray(self.city != self.homes[self.user])
+
+    @cached_property
+    def visitors(self) -> Ints:
+        """How many different users have been to each place."""
+        pairs = np.unique(self.place.astype(np.int64) * len(self.users) + self.user)
+        return np.bincount(pairs // len(self.users), minlength=len(self.places))
+
+    def select(self, rows: Bools) -> "Log":
+        """A log of these rows alone, numbered afresh: nothing in it tells of the other rows."""
+        users, user = self.users.keep_used(self.user[rows])
+        places, place = self.places.keep_used(self.place[rows])
+        return Log(users=users, places=places, user=user, place=place, time=self.time[rows], offset=self.offset[rows])

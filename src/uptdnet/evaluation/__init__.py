@@ -1,0 +1,1 @@
+"""Measuring accuracy: protocols, metrics and tuning."""

@@ -1,0 +1,1 @@
+"""The models: one interface, and one file a model."""

@@ -1,0 +1,96 @@
+"""The interface that every model implements."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, Self, TypeAlias, get_type_hints
+
+from pydantic import BaseModel, ConfigDict, ValidationError
+
+from uptdnet.arrays import Array, Floats
+from uptdnet.data.log import Log
+from uptdnet.data.splits import Split, by_time
+from uptdnet.errors import UptdnetError, invalid
+from uptdnet.models.query import Query
+
+State: TypeAlias = dict[str, Array]
+
+
+class Settings(BaseModel):
+    """A model's settings. A subclass adds fields, each with a default and a description."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+
+
+@dataclass(frozen=True, kw_only=True)
+class FitOptions:
+    seed: int = 0
+    split: Split = by_time  # cuts validation rows from the training log, for choices such as the stopping epoch
+    device: str = "cpu"
+
+
+class Model(ABC):
+    """Scores a city's places for a query. It sees numbers only: ids, filters and files are others' business.
+
+    A subclass writes `learn` and `score`. If it has settings, it annotates `settings` with their class.
+    """
+
+    name: ClassVar[str]
+    logits: ClassVar[bool] = False  # whether a softmax turns the scores into probabilities
+    search_space: ClassVar[dict[str, Sequence[Any]]] = {}  # for `tune`: the values to try, by setting
+    variants: ClassVar[dict[str, dict[str, Any]]] = {}  # named sets of settings, asked for as `name:variant`
+    settings: Settings
+    log: Log
+    state: State
+
+    def __init__(self, **settings: Any) -> None:
+        kind = self.settings_class()
+        if unknown := settings.keys() - kind.model_fields.keys():
+            known = ", ".join(kind.model_fields) or "none"
+            raise UptdnetError(f"Model {self.name} has no setting {min(unknown)!r}. Its settings: {known}.")
+        try:
+            self.settings = kind(**settings)
+        except ValidationError as error:
+            raise invalid(error, f"setting of {self.name}") from None
+
+    def __init_subclass__(cls) -> None:
+        if "name" not in vars(cls):
+            cls.name = cls.__name__.lower()
+
+    @classmethod
+    def settings_class(cls) -> type[Settings]:
+        owner = next(each for each in cls.__mro__ if "settings" in getattr(each, "__annotations__", {}))
+        kind: type[Settings] = get_type_hints(owner)["settings"]
+        return kind
+
+    @abstractmethod
+    def learn(self, log: Log, options: FitOptions) -> State:
+        """Return all that is learned from the log, as named arrays. They go into the model file beside the log."""
+
+    def prepare(self) -> None:  # noqa: B027
+        """Build what scoring needs from `self.log` and `self.state`. Called after fitting and after loading."""
+
+    @abstractmethod
+    def score(self, query: Query) -> Floats:
+        """Return `query.size` finite scores. Higher is better."""
+
+    def score_batch(self, queries: Sequence[Query]) -> list[Floats]:
+        """The same as `score` for each query. Override it where a batch is faster."""
+        return [self.score(query) for query in queries]
+
+    def explain(self, query: Query, slots: Sequence[int]) -> list[list[str]]:
+        """Up to three short reasons for each of these slots of a query that has been scored."""
+        return [[] for _ in slots]
+
+    @property
+    def leak(self) -> str | None:
+        """What this model sees of the answer, if anything. Such a model is for evaluation alone: see `Query`."""
+        return None
+
+    def fit(self, log: Log, options: FitOptions | None = None) -> Self:
+        return self.restore(log, self.learn(log, options or FitOptions()))
+
+    def restore(self, log: Log, state: State) -> Self:
+        self.log, self.state = log, state
+        self.prepare()
+        return self

@@ -1,0 +1,92 @@
+"""What a model is asked, in numbers. Requests and the evaluator both come down to a `Query`."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from uptdnet.arrays import Floats, Ints
+from uptdnet.data.log import Log, Places
+from uptdnet.data.vocabulary import UNKNOWN
+
+
+@dataclass(slots=True, eq=False)
+class History:
+    """One person's check-ins in all cities, oldest first.
+
+    A place that the model does not know has a number of `len(places)` or more, the same at each visit, and may lack
+    a position (NaN), a city or a category (`UNKNOWN`).
+    """
+
+    place: Ints  # int32
+    time: Ints  # int64
+    offset: Ints  # int32
+    lat: Floats
+    lon: Floats
+    city: Ints  # int32
+    category: Ints  # int32
+
+    @classmethod
+    def of(cls, log: Log, rows: slice | Ints) -> "History":
+        places, place = log.places, log.place[rows]
+        about = places.lat[place], places.lon[place], places.city[place], places.category[place]
+        return cls(place, log.time[rows], log.offset[rows], *about)
+
+    def __len__(self) -> int:
+        return len(self.place)
+
+    def __getitem__(self, rows: Any) -> "History":
+        about = self.lat[rows], self.lon[rows], self.city[rows], self.category[rows]
+        return History(self.place[rows], self.time[rows], self.offset[rows], *about)
+
+    def before(self, time: int) -> "History":
+        return self[: self.time.searchsorted(time)]
+
+    def home(self) -> int:
+        """The city with most of these check-ins, as `Log.homes` finds it, or `UNKNOWN`."""
+        counts = np.bincount(self.city[self.city != UNKNOWN])
+        return int(counts.argmax()) if len(counts) else UNKNOWN
+
+
+@dataclass(kw_only=True, slots=True, eq=False)
+class Query:
+    """Where will this person go in `city` at `time`?
+
+    A model answers with `size` scores, one a *slot*: first the city's known places, `places.span(city)`, and then
+    the *extras*, which are places in the city that only the history knows of.
+    """
+
+    places: Places
+    city: int
+    time: int
+    offset: int  # of the city's clock at `time`
+    history: History  # strictly before `time`
+    user: int = UNKNOWN
+    near: tuple[float, float] | None = None  # the present position (lat, lon), where the request gives it
+    leaked: tuple[float, float] | None = None  # the answer's position: the evaluator gives it to a `Model.leak` alone
+
+    span: slice = field(init=False)  # the numbers of the city's known places
+    extras: Ints = field(init=False)  # for each extra, the row of the history where it first stands
+    slots: Ints = field(init=False)  # for each row of the history, its slot, or UNKNOWN if it is in another city
+    size: int = field(init=False)
+    memo: Any = field(init=False, default=None)  # what `Model.score` leaves for `Model.explain`
+
+    def __post_init__(self) -> None:
+        self.span = self.places.span(self.city)
+        known, place = self.span.stop - self.span.start, self.history.place
+        self.slots = np.where(self.history.city == self.city, place - self.span.start, UNKNOWN)
+        self.extras = rows = (self.slots >= known).nonzero()[0]
+        if len(rows):
+            seen: dict[int, int] = {}
+            self.slots[rows] = [known + seen.setdefault(each, len(seen)) for each in place[rows].tolist()]
+            self.extras = rows[np.unique(self.slots[rows], return_index=True)[1]]
+        self.size = known + len(self.extras)
+
+    def with_extras(self, known: Floats | Ints, extras: Floats | Ints | float) -> Floats:
+        """One value a slot, from the values of the city's known places and those of the extras."""
+        return np.concatenate([known, np.broadcast_to(extras, len(self.extras))], dtype=np.float64)
+
+    def positions(self) -> tuple[Floats, Floats]:
+        """The latitude and longitude of each slot."""
+        lat = self.with_extras(self.places.lat[self.span], self.history.lat[self.extras])
+        return lat, self.with_extras(self.places.lon[self.span], self.history.lon[self.extras])

@@ -1,0 +1,1 @@
+"""A fitted model as users meet it: requests, filters and the model file."""
