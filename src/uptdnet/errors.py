@@ -15,6 +15,10 @@ class UptdnetError(ValueError):
         super().__init__(message)
         self.field = field
 
+    def to_dict(self) -> dict[str, str | None]:
+        """The error as it stands in a batch or an HTTP response."""
+        return {"error": str(self), "field": self.field}
+
 
 def nearest_names(name: str, known: Iterable[str], count: int = 5) -> str:
     """The known names most like `name`, listed for an error message."""

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any, ClassVar, Self, TypeAlias, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
@@ -27,6 +28,10 @@ class FitOptions:
     seed: int = 0
     split: Split = by_time  # cuts validation rows from the training log, for choices such as the stopping epoch
     device: str = "cpu"
+
+    def __post_init__(self) -> None:
+        if not (isinstance(self.seed, Integral) and 0 <= self.seed < 2**32):
+            raise UptdnetError(f"A seed is a whole number from 0 to {2**32 - 1}, not {self.seed!r}.")
 
 
 class Model(ABC):

@@ -43,9 +43,9 @@ class History:
         return self[: self.time.searchsorted(time)]
 
     def home(self) -> int:
-        """The city with most of these check-ins, as `Log.homes` finds it, or `UNKNOWN`."""
-        counts = np.bincount(self.city[self.city != UNKNOWN])
-        return int(counts.argmax()) if len(counts) else UNKNOWN
+        """The city with most of these check-ins, as `Log.homes` finds it. `UNKNOWN` if the model lacks it."""
+        counts = np.bincount(self.city - UNKNOWN, minlength=2)
+        return int(counts[1:].argmax()) if counts[1:].max() >= max(1, counts[0]) else UNKNOWN
 
 
 @dataclass(kw_only=True, slots=True, eq=False)

@@ -1,0 +1,57 @@
+"""`uptdnet evaluate`."""
+
+from typing import Annotated
+
+import typer
+
+from uptdnet.cli.options import AsJson, Cities, Device, Protocol, Seeds, SettingPairs, settings_from
+from uptdnet.cli.output import show, show_json
+from uptdnet.cli.reading import ReadLog, reads_log
+from uptdnet.errors import UptdnetError
+
+
+@reads_log
+def evaluate(
+    read: ReadLog,
+    protocol: Protocol = "temporal",
+    model: Annotated[
+        list[str] | None, typer.Option(help="Repeat for more. By default uptdnet-plus and three counting baselines.")
+    ] = None,
+    cities: Cities = None,
+    seeds: Seeds = 1,
+    settings: SettingPairs = None,
+    validation: Annotated[
+        bool, typer.Option("--validation", help="Score on rows cut from the training rows: use this for any choice.")
+    ] = False,
+    blind_time: Annotated[bool, typer.Option("--blind-time", help="Withhold each query's time.")] = False,
+    withhold_users: Annotated[
+        float, typer.Option(metavar="SHARE", help="Keep this share of users out of training, as a slice of its own.")
+    ] = 0,
+    device: Device = "cpu",
+    as_json: AsJson = False,
+) -> None:
+    """Measure how well models predict visitors' later check-ins."""
+    from uptdnet.evaluation import evaluate as evaluation
+    from uptdnet.models.registry import make_model
+
+    models = evaluation.labelled(model)
+    for key, value in settings_from(settings).items():
+        takers = [label for label, each in models.items() if key in type(each.settings).model_fields]
+        if not takers:
+            raise UptdnetError(f"None of these models has a setting {key!r}. `uptdnet models` lists their settings.")
+        models |= {label: make_model(models[label], **{key: value}) for label in takers}
+    result = evaluation.evaluate(
+        read(),
+        models,
+        protocol,
+        cities=cities,
+        seeds=seeds,
+        validation=validation,
+        blind_time=blind_time,
+        withhold_users=withhold_users,
+        device=device,
+    )
+    if as_json:
+        show_json(result)
+    else:
+        show(str(result))

@@ -1,0 +1,34 @@
+"""`uptdnet fit`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from uptdnet.cli.options import Device, Seed, SettingPairs, settings_from
+from uptdnet.cli.output import show
+from uptdnet.cli.reading import ReadLog, reads_log
+
+
+@reads_log
+def fit(
+    read: ReadLog,
+    output: Annotated[Path, typer.Option("--output", "-o", help="The model file to write.")],
+    model: Annotated[str, typer.Option(help="A name that `uptdnet models` lists.")] = "uptdnet-plus",
+    seed: Seed = 0,
+    settings: SettingPairs = None,
+    device: Device = "cpu",
+) -> None:
+    """Learn from a log, and write a model file."""
+    from uptdnet.models.registry import make_model
+    from uptdnet.recommender import recommender
+    from uptdnet.recommender.file import check_destination
+
+    unfitted = make_model(model, **settings_from(settings))
+    check_destination(output)
+    fitted = recommender.fit(read(), unfitted, seed=seed, device=device)
+    fitted.save(output)
+    show(
+        "Wrote {output}: {model} on {checkins:,} check-ins by {users:,} users at {pois:,} places in {cities:,} "
+        "cities.".format(output=output, **fitted.info())
+    )

@@ -1,0 +1,88 @@
+"""From ranks to metrics, with intervals and differences from a paired bootstrap over users."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from uptdnet.arrays import Floats, Ints
+from uptdnet.evaluation.protocols import Benchmark
+from uptdnet.evaluation.run import Run
+
+METRICS = ("mrr", "rec@1", "rec@5", "rec@10", "ndcg@10")
+RESAMPLES = 1_000
+
+
+def metrics_of(ranks: Floats) -> Floats:
+    """Each query's value of each metric, shape (query, metric)."""
+    gain = np.where(ranks <= 10, 1 / np.log2(ranks + 1), 0)
+    return np.stack([1 / ranks, ranks <= 1, ranks <= 5, ranks <= 10, gain], axis=-1)
+
+
+def resampled_means(values: Floats, user: Ints) -> Floats:
+    """Means over queries (the first axis) for each resample of users, shape (resample, ...)."""
+    _, user, queries = np.unique(user, return_inverse=True, return_counts=True)
+    sums = np.zeros((len(queries), values[0].size))
+    np.add.at(sums, user, values.reshape(len(values), -1))
+    random = np.random.default_rng(0)
+    draws = (np.bincount(random.integers(len(sums), size=len(sums)), minlength=len(sums)) for _ in range(RESAMPLES))
+    return np.array([drawn @ sums / (drawn @ queries) for drawn in draws]).reshape(-1, *values.shape[1:])
+
+
+def _interval(resampled: Floats) -> Any:
+    return np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist()
+
+
+def _figures(names: Sequence[str], values: Floats, user: Ints) -> dict[str, dict[str, Any]]:
+    """Each model's figures on some queries. `values` has shape (query, model, metric)."""
+    means, resampled = values.mean(axis=0), resampled_means(values, user)
+    figures = {}
+    for index, name in enumerate(names):
+        gaps = zip(means[index, 0] - means[:, 0], _interval(resampled[:, [index], 0] - resampled[:, :, 0]), strict=True)
+        figures[name] = {
+            "queries": len(user),
+            **dict(zip(METRICS, means[index].tolist(), strict=True)),
+            "intervals": dict(zip(METRICS, _interval(resampled[:, index]), strict=True)),
+            "differences": {
+                other: {"mrr": float(gap), "interval": interval}
+                for other, (gap, interval) in zip(names, gaps, strict=True)
+                if other != name
+            },
+        }
+    return figures
+
+
+def summarise(benchmark: Benchmark, runs: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
+    """All figures of a benchmark, as plain data. A model's runs (its seeds) are averaged query by query."""
+    names, user = list(runs), benchmark.log.user[benchmark.asked]
+
+    def values_of(ranks: str) -> Floats:
+        return np.stack([np.mean([metrics_of(getattr(run, ranks)) for run in each], 0) for each in runs.values()], 1)
+
+    values, discovery = values_of("ranks"), values_of("discovery_ranks")
+    slices = {
+        title: _figures(names, (discovery if title == "discovery" else values)[held], user[held])
+        for title, held in benchmark.slices.items()
+        if held.any()
+    }
+    models = _figures(names, values, user)
+    for name, figures in models.items():
+        figures |= {
+            "coverage": float(np.mean([run.coverage for run in runs[name]])),
+            "fit_seconds": float(np.mean([run.fit_seconds for run in runs[name]])),
+            "mrr_by_seed": [float(np.mean(1 / run.ranks)) for run in runs[name]],
+            "leak": runs[name][0].leak,
+            "slices": {title: each[name] for title, each in slices.items()},
+        }
+    return {
+        "protocol": benchmark.protocol,
+        "validation": benchmark.validation,
+        "blind_time": benchmark.blind_time,
+        "train": int(benchmark.trains.sum()),
+        "queries": len(user),
+        "users": len(np.unique(user)),
+        "new": int(benchmark.slices["new"].sum()),
+        "arrivals": int(benchmark.slices["arrival"].sum()),
+        "unreachable": int(benchmark.unreachable.sum()),
+        "models": models,
+    }

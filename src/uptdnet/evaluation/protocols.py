@@ -1,0 +1,170 @@
+"""The two protocols: which rows train, which are asked about, and what a model is told of each."""
+
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from uptdnet.arrays import Bools, Ints
+from uptdnet.data.clock import offset_at
+from uptdnet.data.log import Log
+from uptdnet.data.splits import Split, by_sequence, by_time
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.errors import UptdnetError
+from uptdnet.models.query import History, Query
+from uptdnet.recommender.gazetteer import Names, find_city
+
+SPLITS: dict[str, Split] = {"temporal": by_time, "paper": by_sequence}
+_PAPER_ROWS_A_PLACE, _PAPER_ROWS_A_USER = 10, 25
+
+
+class Question(NamedTuple):
+    query: Query
+    target: int  # its slot, or UNKNOWN where it is no candidate
+    candidates: Ints | slice  # the slots to rank
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Benchmark:
+    protocol: str
+    log: Log  # all rows that the protocol keeps
+    trains: Bools  # which of them train
+    asked: Ints  # the rows that are queries
+    withheld: Bools  # for each user, whether they were kept out of training
+    blind_time: bool = False
+    validation: bool = False
+
+    @cached_property
+    def train(self) -> Log:
+        return self.log.select(self.trains)
+
+    @cached_property
+    def slices(self) -> dict[str, Bools]:
+        """Which queries each slice holds. Discovery holds the same ones as new, ranked among fewer candidates."""
+        log, asked = self.log, self.asked
+        new, city = self._nothing_earlier(log.place), log.city[asked]
+        slices = {"revisit": ~new, "new": new, "discovery": new, "arrival": self._nothing_earlier(log.city)}
+        if self.withheld.any():
+            slices["withheld"] = self.withheld[log.user[asked]]
+        return slices | {f"to {log.places.cities[each]}": city == each for each in np.unique(city)}
+
+    @cached_property
+    def unreachable(self) -> Bools:
+        """Which targets are neither in the training rows nor in the history."""
+        return np.asarray(self.slices["new"] & ~np.isin(self.log.place[self.asked], self.log.place[self.trains]))
+
+    def _nothing_earlier(self, key: Ints) -> Bools:
+        """For each query, whether its user has no strictly earlier row with the same key."""
+        log = self.log
+        pairs = log.user.astype(np.int64) * (int(key.max()) + 1) + key
+        _, first, which = np.unique(pairs, return_index=True, return_inverse=True)
+        return np.asarray(log.time[first[which[self.asked]]] == log.time[self.asked])
+
+    def questions(self, leak: bool = False) -> Iterator[Question]:
+        """Each query, in the numbers of the training log. Only with `leak` does it hold anything of the target."""
+        log, train = self.log, self.train
+        place = train.places.ids.numbers(log.places.ids.ids)
+        place = np.where(place == UNKNOWN, len(train.places) + np.arange(len(place), dtype=np.int32), place)
+        cities = train.places.cities.numbers(log.places.cities.ids)
+        categories = train.places.categories.numbers([*log.places.categories.ids, None])
+        everyone = History.of(log, slice(None))
+        everyone.place, everyone.city = place[log.place], cities[log.city]
+        everyone.category = categories[everyone.category]
+        for row in self.asked.tolist():
+            start, time, city = int(log.user_starts[log.user[row]]), int(log.time[row]), int(everyone.city[row])
+            history = everyone[start:row].before(time)
+            here = log.city[start : start + len(history)] == log.city[row]
+            if self.blind_time and len(history):
+                time = int(history.time[-1])
+            if city == UNKNOWN:
+                # The candidates are the history's places there alone. They stand as extras of a city that is known.
+                history.city = np.where(here, np.int32(0), history.city)
+            query = Query(
+                places=train.places,
+                city=max(city, 0),
+                time=time,
+                offset=offset_at(time, log.places.city_zones[log.city[row]]),
+                history=history,
+                user=train.users.number(log.users[log.user[row]]),
+                leaked=(float(everyone.lat[row]), float(everyone.lon[row])) if leak else None,
+            )
+            target = int(everyone.place[row])
+            if target < len(train.places):
+                slot = target - query.span.start
+            else:
+                slot = int(query.slots[history.place == target].max(initial=UNKNOWN))
+            yield Question(query, slot, np.unique(query.slots[here]) if city == UNKNOWN else slice(None))
+
+
+def _in_cities(log: Log, names: Sequence[str]) -> Log:
+    known = Names(log.places.cities)
+    cities = [find_city(known, name) for name in names]
+    return log.select(np.isin(log.city, cities) & np.isin(log.homes, cities)[log.user])
+
+
+def _paper_filter(log: Log) -> Log:
+    """Keep busy places, then busy users, in one pass."""
+    kept = np.bincount(log.place)[log.place] >= _PAPER_ROWS_A_PLACE
+    return log.select(kept & (np.bincount(log.user, kept)[log.user] >= _PAPER_ROWS_A_USER))
+
+
+def _away(log: Log, homes_from: Log) -> Bools:
+    """Which rows lie outside the home that their user has in the other log. A user who is not there has none."""
+    user = homes_from.users.numbers(log.users.ids)[log.user]
+    city = homes_from.places.cities.numbers(log.places.cities.ids)[log.city]
+    return np.asarray((user != UNKNOWN) & (city != homes_from.homes[user]))
+
+
+def make_benchmark(
+    log: Log,
+    protocol: str = "temporal",
+    *,
+    cities: Sequence[str] | None = None,
+    validation: bool = False,
+    blind_time: bool = False,
+    withhold_users: float = 0,
+) -> Benchmark:
+    """Split a log. With `validation`, the test rows are set aside, and the training rows are split the same way."""
+    if protocol not in SPLITS:
+        raise UptdnetError(f"There is no protocol {protocol!r}. Choose {' or '.join(SPLITS)}.")
+    if not 0 <= withhold_users < 1:
+        raise UptdnetError(f"The share of users to withhold is from 0 to below 1, not {withhold_users}.")
+    split = SPLITS[protocol]
+    if cities:
+        log = _in_cities(log, cities.split(",") if isinstance(cities, str) else cities)
+    unfiltered = log
+    if protocol == "paper":
+        log = _paper_filter(log)
+    if validation and len(log):
+        log = log.select(split(log))
+    if not (len(log) and (trains := split(log)).any()):
+        raise UptdnetError(_nothing_to_ask(protocol))
+    asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
+    # By a hash of the id, so that the same people are withheld from every model, seed and version of the log.
+    withheld = np.array([zlib.crc32(user.encode()) for user in log.users.ids]) < withhold_users * 2**32
+    trains &= ~withheld[log.user]
+    if not (asked.any() and trains.any()):
+        raise UptdnetError(_nothing_to_ask(protocol))
+    return Benchmark(
+        protocol=protocol,
+        log=log,
+        trains=trains,
+        asked=np.flatnonzero(asked),
+        withheld=withheld,
+        blind_time=blind_time,
+        validation=validation,
+    )
+
+
+def _nothing_to_ask(protocol: str) -> str:
+    filters = (
+        f" It keeps only places with {_PAPER_ROWS_A_PLACE} check-ins and users with {_PAPER_ROWS_A_USER};"
+        " the temporal protocol keeps all."
+    )
+    return (
+        f"The {protocol} protocol finds nothing to evaluate: it needs training rows, and later check-ins outside "
+        f"their users' home cities. `uptdnet inspect` shows who travels where.{filters if protocol == 'paper' else ''}"
+    )

@@ -1,0 +1,67 @@
+"""Fitting one model on a benchmark, and finding where it ranks each target."""
+
+import time
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+
+from uptdnet.arrays import Floats
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.errors import UptdnetError
+from uptdnet.evaluation.protocols import SPLITS, Benchmark
+from uptdnet.models.base import FitOptions, Model
+from uptdnet.models.registry import make_model
+from uptdnet.progress import track
+
+_BATCH = 256
+_LIST_LENGTH = 10
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Run:
+    """One model with one seed."""
+
+    ranks: Floats  # of each query's target, from 1; infinite for a miss
+    discovery_ranks: Floats  # the same, among the places that the user has not been to
+    coverage: float  # the share of the destinations' known places that stand in some top ten
+    fit_seconds: float
+    leak: str | None
+
+
+def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0) -> Run:
+    """Ask a model that is fitted on `benchmark.train`. Ties count against the target."""
+    ranks, discovery_ranks = np.full((2, len(benchmark.asked)), np.inf)
+    offered, listed = np.zeros((2, len(model.log.places)), bool)
+    questions = enumerate(track(benchmark.questions(bool(model.leak)), f"Asking {model.name}", len(ranks)))
+    while batch := list(islice(questions, _BATCH)):
+        answers = model.score_batch([question.query for _, question in batch])
+        for (index, (query, target, candidates)), scores in zip(batch, answers, strict=True):
+            if np.shape(scores) != (query.size,) or not np.isfinite(scores).all():
+                raise UptdnetError(f"Model {model.name} must return query.size finite scores, and did not.")
+            if target != UNKNOWN:
+                ranks[index] = np.count_nonzero(scores[candidates] >= scores[target])
+                visited = np.unique(query.slots[query.slots != UNKNOWN])
+                discovery_ranks[index] = ranks[index] - np.count_nonzero(scores[visited] >= scores[target])
+            if isinstance(candidates, slice):
+                top = np.argpartition(-scores, min(_LIST_LENGTH, query.size) - 1)[:_LIST_LENGTH] + query.span.start
+                offered[query.span], listed[top[top < query.span.stop]] = True, True
+    discovery_ranks[~benchmark.slices["new"]] = np.inf
+    coverage = float(listed.sum() / max(1, offered.sum()))
+    return Run(
+        ranks=ranks, discovery_ranks=discovery_ranks, coverage=coverage, fit_seconds=fit_seconds, leak=model.leak
+    )
+
+
+def fit_on(benchmark: Benchmark, model: Model, seed: int = 0, device: str = "cpu") -> Model:
+    """A copy of `model`, fitted on the benchmark's training rows, with validation rows cut by its protocol."""
+    options = FitOptions(seed=seed, split=SPLITS[benchmark.protocol], device=device)
+    return make_model(model).fit(benchmark.train, options)
+
+
+def run_model(benchmark: Benchmark, task: tuple[Model, int, str]) -> Run:
+    """Fit and ask. The task is (model, seed, device), in the form that `spread` takes."""
+    benchmark.train  # noqa: B018  Cutting the training rows is no part of the fit's time.
+    started = time.perf_counter()
+    fitted = fit_on(benchmark, *task)
+    return rank_targets(benchmark, fitted, time.perf_counter() - started)
