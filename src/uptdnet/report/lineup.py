@@ -1,0 +1,111 @@
+"""Which models a study compares, and with which settings."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, TypeAlias
+
+from uptdnet.errors import UptdnetError
+from uptdnet.evaluation.evaluate import labelled
+from uptdnet.models.base import Model
+from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model, model_class, model_names
+
+Models: TypeAlias = Sequence[ModelLike] | Mapping[str, ModelLike]
+
+PAPERS_MODEL = "uptdnet"
+# In the order of the tables. The keys stand for all of a group's models wherever a model can be named.
+GROUPS = {
+    "counting": "Counting",
+    "baselines": "The paper's baselines",
+    "ablations": "Ablations",
+    PAPERS_MODEL: "The paper's model",
+    DEFAULT_MODEL: "The default model",
+    "yours": "Other models",
+    "leaks": "Given the answer's coordinates",
+}
+_SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks")
+QUICK = {"epochs": 4, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
+
+
+def is_packaged(kind: type) -> bool:
+    return kind.__module__.startswith("uptdnet.")
+
+
+def group_of(label: str, model: Model) -> str:
+    if model.leak:
+        return "leaks"
+    if label in (PAPERS_MODEL, DEFAULT_MODEL):
+        return label
+    if not is_packaged(type(model)) or model.name == DEFAULT_MODEL:
+        return "yours"
+    if model.name == PAPERS_MODEL:
+        return "ablations" if _preset(label, model) else "yours"
+    return "baselines" if hasattr(model.settings, "epochs") else "counting"
+
+
+def _preset(label: str, model: Model) -> dict[str, Any]:
+    """The settings that make a model the variant that its label names."""
+    return model.variants.get(label.partition(":")[2], {})
+
+
+def _whole_study(without: Sequence[str]) -> Iterator[str]:
+    """Every model of the registry, UPTDNet's variants, and every variant that leaks."""
+    for name in model_names():
+        if name == PAPERS_MODEL or name not in without:
+            yield name
+            labels = (f"{name}:{variant}" for variant in model_class(name).variants)
+            yield from (label for label in labels if name == PAPERS_MODEL or make_model(label).leak)
+
+
+def _expand(name: str, without: Sequence[str] = ()) -> list[str]:
+    """The labels that a name or a shorthand stands for, spelled as the registry spells them."""
+    if name in _SHORTHANDS:
+        return [label for label in _whole_study(without) if name in ("all", group_of(label, make_model(label)))]
+    if name in without:
+        return []
+    model, variant = make_model(name), name.partition(":")[2].lower()
+    return [next((f"{model.name}:{each}" for each in model.variants if each.lower() == variant), model.name)]
+
+
+def _with_settings(models: dict[str, Model], settings: Mapping[str, Any]) -> dict[str, Model]:
+    """`KEY` reaches every model that has it, and `MODEL.KEY` one model and its variants. A variant stays what it is."""
+    for address in sorted(settings, key=lambda each: (each.count("."), each.count(":"))):
+        whose, _, key = address.rpartition(".")
+        takers = [
+            label
+            for label, model in models.items()
+            if key in type(model.settings).model_fields
+            and key not in _preset(label, model)
+            and _plain(whose) in ("", _plain(label), _plain(model.name))
+        ]
+        if not takers:
+            raise UptdnetError(f"None of these models takes the setting {address!r}. `uptdnet models` lists theirs.")
+        models = models | {label: make_model(models[label], **{key: settings[address]}) for label in takers}
+    return models
+
+
+def _plain(name: str) -> str:
+    return name.lower().replace("_", "-")
+
+
+def _hurried(model: Model) -> Model:
+    own = model.settings.model_dump()
+    return make_model(model, **{key: min(own[key], most) for key, most in QUICK.items() if key in own})
+
+
+def line_up(
+    models: Models | None = None,
+    without: Sequence[str] = (),
+    settings: Mapping[str, Any] | None = None,
+    quick: bool = False,
+) -> dict[str, Model]:
+    """Unfitted models by label, in the order of the tables."""
+    without = [without] if isinstance(without, str) else without
+    left_out = [label for name in without for label in ([name] if name in model_names() else _expand(name, without))]
+    if not isinstance(models, Mapping):
+        given = [models] if isinstance(models, str | type | Model) else models or ["all"]
+        models = [each for one in given for each in (_expand(one, left_out) if isinstance(one, str) else [one])]
+    chosen = {label: model for label, model in (labelled(models) if models else {}).items() if label not in left_out}
+    if not chosen:
+        raise UptdnetError("No model is left to study. Name one with --model, or leave fewer out.")
+    chosen = _with_settings(chosen, settings or {})
+    order = sorted(chosen, key=lambda label: list(GROUPS).index(group_of(label, chosen[label])))
+    return {label: _hurried(chosen[label]) if quick else chosen[label] for label in order}
