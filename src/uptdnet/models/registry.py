@@ -12,10 +12,13 @@ ModelLike: TypeAlias = str | type[Model] | Model
 
 _CLASSES = {
     "uptdnet-plus": "plus.model:UptdnetPlus",
+    "uptdnet": "neural.uptdnet:Uptdnet",
     "popular": "popular:Popular",
     "habit": "habit:Habit",
     "markov": "markov:Markov",
     "nearest": "nearest:Nearest",
+    "flashback": "neural.flashback:Flashback",
+    "flashback-r": "neural.flashback:FlashbackR",
 }
 
 

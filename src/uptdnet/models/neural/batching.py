@@ -1,0 +1,161 @@
+"""Sequences of check-ins, and the one way in which they are cut into batches, for training and for scoring alike."""
+
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from uptdnet.arrays import Bools, Floats, Ints
+from uptdnet.data.clock import DAY, MINUTE
+from uptdnet.models.query import History
+
+_STRIDE = 16  # check-ins predicted in one piece, unless the window is long
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Batch:
+    """Pieces of sequences, padded on the right. Step `t` has read a check-in, and predicts the next.
+
+    Tensors have shape (piece, step) unless said otherwise. Times are float64 days. The first step of a sequence has
+    read nothing: its place is the blank one, as an unknown place is, and its position is NaN.
+    """
+
+    user: Tensor  # (piece,), a number in the city's network, or UNKNOWN
+    place: Tensor
+    time: Tensor
+    clock: Tensor  # `time` on the local clock
+    position: Tensor  # (piece, step, 2), latitude and longitude
+    when: Tensor  # the time of the request, which is that of the check-in to predict
+    target: Tensor  # This and the next two tell the answer: they are for losses, and for the leak experiment.
+    target_clock: Tensor
+    target_position: Tensor
+    asked: Tensor  # whether the step is scored: the others are context or padding
+    window: int
+    home: "Batch | None" = None  # visitors' check-ins at home, to be learned in the same step
+
+    @cached_property
+    def steps(self) -> Tensor:
+        """The number of each step, shape (step,)."""
+        return torch.arange(self.place.shape[1], device=self.place.device)
+
+    @cached_property
+    def visible(self) -> Tensor:
+        """Shape (step, step): whether the second is in the window that ends with the first."""
+        age = self.steps[:, None] - self.steps
+        return (age >= 0) & (age < self.window)
+
+    @cached_property
+    def _asked_at(self) -> Tensor:
+        return self.asked.flatten().nonzero()[:, 0]
+
+    def pick(self, values: Tensor) -> Tensor:
+        """From shape (piece, step, ...) to (asked, ...)."""
+        return values.flatten(0, 1).index_select(0, self._asked_at)
+
+    def repeat(self, values: Tensor) -> Tensor:
+        """From shape (piece, ...) to (asked, ...)."""
+        return values.index_select(0, self._asked_at // len(self.steps))
+
+    def around(self, values: Tensor, shifts: range) -> tuple[Tensor, Tensor]:
+        """The values so many steps on from each asked one, shape (asked, shift), and which of those steps exist."""
+        shift = torch.tensor(shifts, device=values.device)
+        step = self._asked_at[:, None] % len(self.steps) + shift
+        exists = (step >= 0) & (step < len(self.steps))
+        return values.flatten()[self._asked_at[:, None] + shift * exists], exists
+
+    @property
+    def hour(self) -> Tensor:
+        return (self.clock * 24).long() % 24
+
+    @property
+    def weekday(self) -> Tensor:
+        return (self.clock.floor().long() + 3) % 7
+
+
+class Pieces(NamedTuple):
+    """Ranges of steps: from `begin` they are context, and from `first` to `stop` they are asked."""
+
+    begin: Ints
+    first: Ints
+    stop: Ints
+
+    def take(self, which: Ints) -> "Pieces":
+        return Pieces(self.begin[which], self.first[which], self.stop[which])
+
+    def split(self, count: int) -> list["Pieces"]:
+        """At most `count` runs of pieces, with about as many asked steps in each."""
+        sizes = self.stop - self.first
+        run = (np.cumsum(sizes) - sizes) * count // sizes.sum()
+        return [self.take(each) for each in np.split(np.arange(len(run)), np.flatnonzero(np.diff(run)) + 1)]
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Trails:
+    """Sequences laid end to end, one step for each check-in to be predicted. The columns are those of `Batch`."""
+
+    user: Ints
+    place: Ints
+    time: Floats
+    clock: Floats
+    position: Floats
+    when: Floats
+    target: Ints
+    target_clock: Floats
+    target_position: Floats
+    start: Ints  # the first step of this step's sequence
+    trains: Bools
+
+    @classmethod
+    def of(cls, rows: History, *, sequence: Ints, user: Ints, place: Ints, blank: int) -> "Trails":
+        """`sequence` tells neighbouring sequences apart. `user` and `place` are in the network's own numbers."""
+        step = np.arange(len(rows))
+        first = np.diff(sequence, prepend=-1) != 0
+        read = np.where(first, step, step - 1)
+        when, position = rows.time / DAY, np.stack([rows.lat, rows.lon], axis=1)
+        # Half a second on, so that rounding cannot put a check-in on the hour into the hour before.
+        clock = (rows.time + rows.offset.astype(np.int64) * MINUTE + MINUTE // 120) / DAY
+        return cls(
+            user=user.astype(np.int64),
+            place=np.where(first, blank, place[read]).astype(np.int64),
+            time=when[read],
+            clock=clock[read],
+            position=np.where(first[:, None], np.nan, position[read]),
+            when=when,
+            target=place.astype(np.int64),
+            target_clock=clock,
+            target_position=position,
+            start=np.maximum.accumulate(step * first),
+            trains=np.ones(len(rows), bool),
+        )
+
+    def __len__(self) -> int:
+        return len(self.user)
+
+    def training_on(self, steps: Bools) -> "Trails":
+        return replace(self, trains=steps)
+
+    def pieces(self, asked: Bools, window: int, random: np.random.Generator | None = None) -> Pieces:
+        """Cut the asked steps into pieces, each with a full window before it. `random` moves the cuts."""
+        stride = max(_STRIDE, window // 2)
+        step = np.flatnonzero(asked)
+        start = self.start[step]
+        phase = random.integers(stride, size=len(self))[start] if random else 0
+        part = (step - start + phase) // stride
+        cuts = np.flatnonzero((np.diff(part) != 0) | (np.diff(start) != 0) | (np.diff(step) != 1)) + 1
+        first, last = step[np.append(0, cuts)], step[np.append(cuts, len(step)) - 1]
+        return Pieces(np.maximum(self.start[first], first - window + 1), first, last + 1)
+
+    def batch(self, pieces: Pieces, window: int, device: str = "cpu") -> Batch:
+        begin, first, stop = (each[:, None] for each in pieces)
+        step = begin + np.arange((stop - begin).max())  # (piece, step)
+        padded = np.minimum(step, stop - 1)  # No step sees a later one, so any value will do as padding.
+        arrays = {name: getattr(self, name)[padded] for name in _COLUMNS}
+        arrays |= {"user": self.user[pieces.first], "asked": (step >= first) & (step < stop)}
+        tensors = {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
+        return Batch(window=window, home=None, **tensors)
+
+
+_COLUMNS = [each.name for each in fields(Trails) if each.name not in ("user", "start", "trains")]

@@ -1,0 +1,143 @@
+"""What one destination city's network learns from, in that network's own numbers."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, fields, replace
+from functools import cached_property
+
+import numpy as np
+
+from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.data.log import Log
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.models.neural.batching import Batch, Trails
+from uptdnet.models.neural.settings import NeuralSettings
+from uptdnet.models.query import History, Query
+
+# A small city takes smaller batches, or it would get too few steps to learn anything.
+_STEPS_AN_EPOCH, _SMALLEST_BATCH = 16, 64
+# Those who pass through a small town bring long histories from home. An epoch draws at most this many of their
+# check-ins for each one in the town, so that fitting takes time in step with the log.
+_HOME_SHARE = 3
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Homes:
+    """The check-ins that a city's visitors made in their own home cities, and the places that they went to there."""
+
+    rows: Ints  # in the log
+    trails: Trails
+    city: Ints  # of each place, ascending
+    category: Ints  # of each place, in the log's numbers
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class City:
+    """Places are numbered from 0, and one more, `blank`, stands for none or an unknown one. Visitors precede locals."""
+
+    rows: Ints  # in the log
+    trails: Trails
+    users: Ints  # each one's number in the log
+    visitors: int
+    position: Floats  # (place, 2)
+    category: Ints  # of each place, in the log's numbers
+    homes: Homes | None
+
+    @property
+    def places(self) -> int:
+        return len(self.position)
+
+    @property
+    def blank(self) -> int:
+        return self.places
+
+    @cached_property
+    def kinds(self) -> Ints:
+        """The category of each place and of the blank one, numbered from 0 within this city."""
+        return np.unique(np.append(self.category, UNKNOWN), return_inverse=True)[1]
+
+    @cached_property
+    def _user_numbers(self) -> dict[int, int]:
+        return {user: number for number, user in enumerate(self.users.tolist())}
+
+    def training_on(self, rows: Bools) -> "City":
+        """The same city, learning from these rows of the log alone."""
+        homes = self.homes and replace(self.homes, trails=self.homes.trails.training_on(rows[self.homes.rows]))
+        return replace(self, trails=self.trails.training_on(rows[self.rows]), homes=homes)
+
+    def epoch(self, settings: NeuralSettings, random: np.random.Generator, device: str = "cpu") -> Iterator[Batch]:
+        """Every training step once, in random order."""
+        count, window = int(self.trails.trains.sum()), settings.window
+        size = min(settings.batch_size, max(_SMALLEST_BATCH, count // _STEPS_AN_EPOCH))
+        pieces = self.trails.pieces(self.trails.trains, window, random)
+        runs = pieces.take(random.permutation(len(pieces.first))).split(-(-count // size))
+        at_home = self._at_home(count * _HOME_SHARE, len(runs), window, random, device)
+        for run in runs:
+            yield replace(self.trails.batch(run, window, device), home=next(at_home, None))
+
+    def _at_home(self, most: int, steps: int, window: int, random: np.random.Generator, device: str) -> Iterator[Batch]:
+        if not (self.homes and self.homes.trails.trains.any()):
+            return
+        trails = self.homes.trails
+        pieces = trails.pieces(trails.trains, window, random)
+        drawn = random.permutation(len(pieces.first))
+        drawn = drawn[: np.cumsum((pieces.stop - pieces.first)[drawn]).searchsorted(most) + 1]
+        # In order of city, so that a batch needs the scores of few cities' places.
+        drawn = drawn[np.argsort(self.homes.city[trails.target[pieces.first[drawn]]], kind="stable")]
+        runs = pieces.take(drawn).split(steps)
+        for run in random.permutation(len(runs)):
+            yield trails.batch(runs[run], window, device)
+
+    def ask(self, queries: Sequence[Query], window: int) -> Batch:
+        """A batch with one asked step for each query: a check-in at its time, whose place is not known."""
+        parts, places = [], []
+        for query in queries:
+            here = np.flatnonzero(query.slots >= 0)[-window:]
+            lat, lon = query.leaked or (np.nan, np.nan)
+            request = UNKNOWN, query.time, query.offset, lat, lon, query.city, UNKNOWN
+            columns = (getattr(query.history, each.name)[here] for each in fields(History))
+            parts.append([np.append(column, last) for column, last in zip(columns, request, strict=True)])
+            places.append(np.append(np.minimum(query.slots[here], self.blank), self.blank))
+        sequence = np.repeat(np.arange(len(queries)), [len(each) for each in places])
+        user = np.array([self._user_numbers.get(query.user, UNKNOWN) for query in queries])
+        rows = History(*map(np.concatenate, zip(*parts, strict=True)))
+        trails = Trails.of(rows, sequence=sequence, user=user[sequence], place=np.concatenate(places), blank=self.blank)
+        return trails.batch(trails.pieces(np.diff(sequence, append=-1) != 0, window), window)
+
+
+class Atlas:
+    """A log indexed by city, so that taking one city out of it costs time in step with that city alone."""
+
+    def __init__(self, log: Log) -> None:
+        self.log = log
+        self._rows = np.argsort(log.city, kind="stable")
+        self._starts = starts_of(log.city, len(log.places.cities))
+        self._home_rows = np.flatnonzero(~log.away)
+        self._home_starts = starts_of(log.user[self._home_rows], len(log.users))
+
+    def city(self, number: int, *, locals_too: bool, homes: bool = False) -> City:
+        log, span = self.log, self.log.places.span(number)
+        rows = self._rows[self._starts[number] : self._starts[number + 1]]
+        away = log.away[rows]
+        visitors = np.unique(log.user[rows[away]])
+        rows = np.concatenate([rows[away], rows[~away & locals_too]])
+        return City(
+            rows=rows,
+            trails=(trails := self._trails(rows, log.place[rows] - span.start, span.stop - span.start)),
+            users=log.user[rows[np.unique(trails.start)]],
+            visitors=len(visitors),
+            position=np.stack([log.places.lat[span], log.places.lon[span]], axis=1),
+            category=log.places.category[span],
+            homes=self._homes(visitors) if homes and len(visitors) else None,
+        )
+
+    def _homes(self, visitors: Ints) -> Homes:
+        starts, places = self._home_starts, self.log.places
+        rows = np.concatenate([self._home_rows[starts[user] : starts[user + 1]] for user in visitors])
+        seen, place = np.unique(self.log.place[rows], return_inverse=True)
+        trails = self._trails(rows, place, len(seen))
+        return Homes(rows=rows, trails=trails, city=places.city[seen], category=places.category[seen])
+
+    def _trails(self, rows: Ints, place: Ints, blank: int) -> Trails:
+        """Users are numbered in the order in which they stand in `rows`."""
+        user = np.cumsum(np.diff(self.log.user[rows], prepend=-1) != 0) - 1
+        return Trails.of(History.of(self.log, rows), sequence=user, user=user, place=place, blank=blank)

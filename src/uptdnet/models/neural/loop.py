@@ -1,0 +1,142 @@
+"""The one training loop: Adam, a stopping epoch chosen on validation, and then a fit on all rows."""
+
+import time
+import zlib
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+import torch
+
+from uptdnet.arrays import Bools
+from uptdnet.errors import UptdnetError
+from uptdnet.models.base import State
+from uptdnet.models.neural.city import Atlas, City
+from uptdnet.models.neural.network import Network
+from uptdnet.models.neural.settings import NeuralSettings
+from uptdnet.progress import track
+
+# With fewer check-ins than the first, the best epoch would be a matter of luck. More than the second add little.
+_FEWEST_HELD_OUT, _MOST_HELD_OUT = 50, 5_000
+
+
+@dataclass
+class Effort:
+    """The check-ins that training predicted, over all epochs, and the seconds that it took over them."""
+
+    examples: int = 0
+    seconds: float = 0.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Job:
+    """All that fitting a city needs besides its number."""
+
+    network: type[Network]
+    settings: NeuralSettings
+    atlas: Atlas
+    homes: bool  # whether visitors' check-ins at home train too
+    trains: Bools  # the rows of the log that are not held out
+    seed: int
+    device: str
+
+
+@contextmanager
+def reproducible(seed: int, device: str = "cpu") -> Iterator[None]:
+    """Seeded and on one thread, so that sums do not depend on the cores at hand. The caller's state is put back."""
+    threads = torch.get_num_threads()
+    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
+        torch.manual_seed(seed)
+        torch.set_num_threads(1)
+        try:
+            yield
+        finally:
+            torch.set_num_threads(threads)
+
+
+def check_device(device: str) -> None:
+    usable = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
+    if ("cuda:0" if device == "cuda" else device) not in usable:
+        raise UptdnetError(
+            f"PyTorch finds no device {device!r} here, only {', '.join(usable)}. "
+            "Use one of those, or install a CUDA build of PyTorch on a machine with an NVIDIA GPU."
+        )
+
+
+def train(network: Network, city: City, seed: int, effort: Effort, device: str = "cpu") -> Iterator[int]:
+    """Train for up to `epochs`, and yield the number of each epoch as it ends."""
+    settings: NeuralSettings = network.settings
+    random = np.random.default_rng(seed)
+    network.to(device)
+    adam = torch.optim.Adam(
+        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    )
+    for epoch in range(settings.epochs):
+        began = time.perf_counter()
+        adam.param_groups[0]["lr"] = settings.learning_rate * settings.decay ** (epoch // settings.decay_epochs)
+        network.train()
+        for batch in city.epoch(settings, random, device):
+            adam.zero_grad()
+            torch.autograd.backward(network.loss(batch))
+            adam.step()
+            with torch.no_grad():
+                network.constrain()
+            effort.examples += sum(int(each.asked.sum()) for each in (batch, batch.home) if each)
+        network.eval()
+        effort.seconds += time.perf_counter() - began
+        yield epoch + 1
+
+
+@torch.no_grad()
+def mean_reciprocal_rank(network: Network, city: City, asked: Bools, device: str = "cpu") -> float:
+    settings: NeuralSettings = network.settings
+    total, count = 0.0, int(asked.sum())
+    for run in city.trails.pieces(asked, settings.window).split(-(-count // settings.batch_size)):
+        batch = city.trails.batch(run, settings.window, device)
+        scores = network(batch)
+        beaten = (scores < scores.gather(1, batch.pick(batch.target)[:, None])).sum(1)
+        total += float((1 / (city.places - beaten)).sum())
+    return total / count
+
+
+def _held_out(city: City) -> Bools | None:
+    """The steps that judge an epoch: visitors' where they are enough, or else locals' too."""
+    trains = city.trails.trains
+    for asked in (~trains & (city.trails.user < city.visitors), ~trains):
+        if min(asked.sum(), trains.sum()) >= _FEWEST_HELD_OUT:
+            return np.asarray(asked & (np.cumsum(asked) <= _MOST_HELD_OUT))
+    return None
+
+
+def _stopping_epoch(job: Job, city: City, name: str, seed: int, effort: Effort) -> int:
+    city = city.training_on(job.trains)
+    if not job.settings.patience or (asked := _held_out(city)) is None:
+        return job.settings.epochs
+    network, best, best_epoch = job.network(job.settings, city), 0.0, 0
+    for epoch in track(train(network, city, seed, effort, job.device), f"Choosing the stopping epoch for {name}"):
+        if (quality := mean_reciprocal_rank(network, city, asked, job.device)) >= best:
+            best, best_epoch = quality, epoch
+        elif epoch - best_epoch >= job.settings.patience:
+            break
+    return best_epoch
+
+
+def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
+    """A city's parameters, their epochs, and the effort. A city with nothing to learn from gets none."""
+    effort, name = Effort(), job.atlas.log.places.cities[number]
+    city = job.atlas.city(number, locals_too=job.settings.trains_on == "everyone", homes=job.homes)
+    if not len(city.trails):
+        return {}, 0, effort
+    seed = zlib.crc32(f"{job.seed} {name}".encode(errors="replace"))
+    with reproducible(seed, job.device):
+        epochs = _stopping_epoch(job, city, name, seed, effort)
+        # The held-out rows are the latest, which say most about what comes next: so start again, on all rows.
+        network = job.network(job.settings, city)
+        for _ in track(islice(train(network, city, seed, effort, job.device), epochs), f"Epochs for {name}", epochs):
+            pass
+    state = {key: values.cpu().numpy() for key, values in network.kept().items()}
+    if not all(np.isfinite(values).all() for values in state.values()):
+        raise UptdnetError(f"Training diverged in {name}. Set a lower learning_rate, or lower loss weights.")
+    return state, epochs, effort

@@ -1,0 +1,34 @@
+"""The settings that all networks share. The defaults are those of the UPTDNet paper, where it gives them."""
+
+from typing import Annotated, Literal, TypeAlias
+
+from pydantic import Field
+
+from uptdnet.models.base import Settings
+
+# Named, so that a model can change a default and keep its limits and description.
+Size: TypeAlias = Annotated[int, Field(ge=1, le=1024, description="The width of embeddings and hidden states.")]
+Window: TypeAlias = Annotated[
+    int, Field(ge=1, le=200, description="How many of the user's latest check-ins in the city a prediction reads.")
+]
+LearningRate: TypeAlias = Annotated[float, Field(gt=0, le=1, description="Adam's learning rate at the start.")]
+WeightDecay: TypeAlias = Annotated[float, Field(ge=0, le=1, description="The L2 penalty on all weights.")]
+Dropout: TypeAlias = Annotated[float, Field(ge=0, lt=1, description="The share of units dropped in training.")]
+TargetTime: TypeAlias = Annotated[bool, Field(description="Whether the time of the request is an input.")]
+
+
+class NeuralSettings(Settings):
+    trains_on: Literal["visitors", "everyone"] = Field(
+        "everyone", description="Whose check-ins in a city train its network: visitors', or locals' too."
+    )
+    size: Size = 10
+    window: Window = 20
+    epochs: int = Field(30, ge=1, le=10_000, description="The most passes over the data.")
+    patience: int = Field(
+        5, ge=0, description="Stop after this many epochs with no gain on validation. 0 runs all, with no validation."
+    )
+    batch_size: int = Field(512, ge=1, le=8192, description="The most check-ins a step. Small cities take fewer.")
+    learning_rate: LearningRate = 0.01
+    decay: float = Field(0.2, gt=0, le=1, description="What the learning rate is multiplied by, every `decay_epochs`.")
+    decay_epochs: int = Field(10, ge=1, description="The epochs between two cuts of the learning rate.")
+    weight_decay: WeightDecay = 0.0
