@@ -1,0 +1,46 @@
+PYTHON ?= python3
+VENV ?= .venv
+BIN := $(VENV)/bin
+INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+
+.PHONY: demo install test lint benchmark constraints
+
+demo: install
+	$(BIN)/uptdnet demo
+
+install: $(VENV)/.product
+
+# ARGS goes to pytest, or to the benchmarks: make test ARGS="-k cluster"
+test: $(VENV)/.tools
+	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+
+lint: $(VENV)/.tools
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+
+benchmark: $(VENV)/.tools
+	$(BIN)/python -m benchmarks $(ARGS)
+
+# Pins the newest releases that fit, except for PyTorch, whose pin stays. Use Python 3.11: later ones accept its pins.
+constraints: | $(BIN)/python
+	$(BIN)/python -m pip install --quiet --dry-run --ignore-installed --report $(VENV)/resolved.json \
+		".[dev]" "$$(grep ^torch== constraints.txt)"
+	$(BIN)/python -c 'import json, sys; \
+		found = [each["metadata"] for each in json.load(sys.stdin.buffer)["install"] if not each["is_direct"]]; \
+		pins = ["{name}=={version}".format(**each).lower().partition("+")[0] for each in found]; \
+		print("# Written by `make constraints`.", *sorted(pins), sep="\n")' < $(VENV)/resolved.json > $(VENV)/pins
+	mv $(VENV)/pins constraints.txt
+
+$(BIN)/python:
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Needs Python 3.11 or newer: make PYTHON=python3.11")'
+	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
+
+$(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
+	@echo "Installing into $(VENV). The first time, this takes a few minutes."
+	$(INSTALL) .
+	@touch $@
+
+$(VENV)/.tools: $(VENV)/.product
+	$(INSTALL) ".[dev]"
+	@touch $@
