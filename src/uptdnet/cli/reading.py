@@ -8,16 +8,69 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
+from uptdnet.errors import UptdnetError
+
 if TYPE_CHECKING:
     from uptdnet.data.log import Log
 
 ReadLog: TypeAlias = Callable[[], "Log"]
 
 
-def _read(*, log: Annotated[Path, typer.Argument(help="The check-ins.")]) -> "Log":
+def _read(
+    *,
+    log: Annotated[
+        list[Path], typer.Argument(metavar="LOG...", help="Check-ins: CSV, TSV, JSON Lines, Parquet or xlsx; gzip too.")
+    ],
+    places: Annotated[
+        list[Path] | None, typer.Option(metavar="FILE", help="A separate table of places. May be repeated.")
+    ] = None,
+    column: Annotated[
+        list[str] | None,
+        typer.Option(metavar="FIELD=NAME", help="A column with an unusual name: user=member_no. May be repeated."),
+    ] = None,
+    layout: Annotated[
+        str | None,
+        typer.Option("--format", metavar="NAME", help="The layout of files with no header: snap, tsmc2014, tist2015."),
+    ] = None,
+    timezone: Annotated[
+        str | None, typer.Option(metavar="ZONE", help="The zone of times that state none, if not that of the place.")
+    ] = None,
+    date_order: Annotated[
+        str | None, typer.Option(metavar="dmy|mdy|ymd", help="How to read dates such as 01/02/2024.")
+    ] = None,
+    encoding: Annotated[
+        str | None, typer.Option(metavar="NAME", help="For text that is neither Unicode nor Windows-1252.")
+    ] = None,
+    regions: Annotated[Path | None, typer.Option(metavar="FILE", help="GeoJSON polygons to use as the cities.")] = None,
+    detect_cities: Annotated[
+        bool, typer.Option("--detect-cities", help="Find metro areas from coordinates, despite a city column.")
+    ] = False,
+    rejected: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the unusable rows here, as CSV.")] = None,
+    max_rejected: Annotated[
+        float, typer.Option(metavar="SHARE", help="Stop if more than this share of the rows is unusable.")
+    ] = 0.1,
+) -> "Log":
     from uptdnet.data.read import read_checkins
 
-    return read_checkins(log)
+    columns = {}
+    for pair in column or []:
+        field, equals, name = pair.partition("=")
+        if not equals:
+            raise UptdnetError(f"--column {pair} names no column. Write FIELD=NAME, as in --column user=member_no.")
+        columns[field.strip().lower()] = name.strip()
+    return read_checkins(
+        log,
+        places=places,
+        columns=columns,
+        format=layout,
+        timezone=timezone,
+        date_order=date_order,
+        encoding=encoding,
+        regions=regions,
+        detect_cities=detect_cities,
+        rejected=rejected,
+        max_rejected=max_rejected,
+    )
 
 
 def reads_log(command: Callable[..., None]) -> Callable[..., None]:

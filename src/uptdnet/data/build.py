@@ -1,32 +1,44 @@
-"""From a table of usable rows to a `Log`."""
+"""From usable rows and their places to a `Log`."""
 
 import numpy as np
 import polars as pl
 
-from uptdnet.arrays import Ints
-from uptdnet.data.clock import offset_at
+from uptdnet.arrays import Array, Ints
+from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zone_at
 from uptdnet.data.log import Log, Places, repeats
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
+from uptdnet.data.zones import from_wall_clock, offsets_at
+
+# Where all but this share of the offsets agree with the place's zone, the rest are phones still on another clock.
+_STRAY_OFFSETS = 0.001
+
+
+def _array(values: pl.Series) -> Array:
+    return values.to_numpy(writable=True)
 
 
 def _numbered(texts: pl.Series) -> tuple[Vocabulary, Ints]:
     numbers = (texts.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN)
-    return Vocabulary(texts.drop_nulls().unique().sort()), numbers.to_numpy().copy()
+    return Vocabulary(texts.drop_nulls().unique().sort()), _array(numbers)
 
 
-def build_log(rows: pl.DataFrame) -> Log:
-    """`rows` has text `user`, `poi` and `city`, a `time` in UTC, `lat`, `lon`, and perhaps `category` and `name`."""
-    rows = rows.with_columns(pl.lit(None, pl.String).alias(each) for each in ("category", "name") if each not in rows)
-    rows = rows.sort("time", "user", "poi")
-    table = rows.unique("poi", keep="first", maintain_order=True).sort("city", "poi")
+def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
+    """Where each of `ids` stands in `listed`. Both are categorical, so no text is compared."""
+    codes = listed.to_physical().to_numpy()
+    position = np.zeros(codes.max() + 1, np.int32)
+    position[codes] = np.arange(len(codes))
+    return np.asarray(position[ids.to_physical().to_numpy()])
+
+
+def _build_places(table: pl.DataFrame) -> Places:
     cities, city = _numbered(table["city"])
     categories, category = _numbered(table["category"])
     zones, zone = _numbered(pl.Series([zone_at(lat=lat, lon=lon) for lat, lon in table["lat", "lon"].iter_rows()]))
-    places = Places(
-        ids=Vocabulary(table["poi"]),
-        lat=table["lat"].to_numpy().copy(),
-        lon=table["lon"].to_numpy().copy(),
+    return Places(
+        ids=Vocabulary(table["id"]),
+        lat=_array(table["lat"]),
+        lon=_array(table["lon"]),
         city=city,
         category=category,
         zone=zone,
@@ -35,9 +47,72 @@ def build_log(rows: pl.DataFrame) -> Log:
         categories=categories,
         zones=zones,
     )
-    rows = rows.sort("user", "time", "poi")
-    users, user = _numbered(rows["user"])
-    place, time = places.ids.numbers(rows["poi"]), rows["time"].dt.epoch("us").to_numpy()
-    offset = np.array([offset_at(at, zones[number]) for at, number in zip(time, zone[place], strict=True)], np.int32)
-    kept = ~repeats(place, time, user)
-    return Log(users=users, places=places, user=user[kept], place=place[kept], time=time[kept], offset=offset[kept])
+
+
+def _times(
+    rows: pl.DataFrame, zone: Ints, zones: list[str], timezone: str | None, notes: list[str]
+) -> tuple[Ints, Ints]:
+    """Each row's time in UTC, and its offset: the one given, or else that of the place's zone."""
+    time, wall = _array(rows["time"]), ~rows["zoned"].to_numpy()
+    has_offset, given = rows["offset"].is_not_null().to_numpy(), _array(rows["offset"].fill_null(0))
+    shown = time[wall]
+    if len(shown):
+        clocks = (np.zeros(len(shown), np.int32), [timezone]) if timezone else (zone[wall], zones)
+        time[wall] = from_wall_clock(shown, *clocks)
+        taken = f"as {timezone}" if timezone else "as local time at the place; if they are not, give --timezone"
+        notes.append(f"{len(shown):,} times have no zone and were taken {taken}.")
+    elif timezone:
+        notes.append("Every time has a zone of its own, so --timezone changed nothing.")
+    offset = offsets_at(time, zone, zones)
+    if not has_offset.any():
+        notes.append("Local hours come from each place's time zone.")
+        return time, offset
+    if 2 * np.count_nonzero(has_offset & (given == -offset) & (offset != 0)) > has_offset.sum():
+        given = -given
+        notes.append("The offsets count behind UTC, as JavaScript's do, so their sign was turned.")
+    if not timezone:  # An offset also tells the two passes of a repeated hour apart.
+        time[wall] = np.where(has_offset[wall], shown - given[wall].astype(np.int64) * MINUTE, time[wall])
+    differing = np.count_nonzero(has_offset & (given != offset))
+    if 0 < differing <= _STRAY_OFFSETS * has_offset.sum():
+        notes.append(
+            f"Local hours come from the offset column, but for {differing:,} rows at odds with the place's zone."
+        )
+        return time, offset
+    notes.append(
+        "Local hours come from the offset column"
+        + (f", which differs from the place's time zone in {differing:,} rows." if differing else ".")
+    )
+    return time, np.where(has_offset, given, offset)
+
+
+def build_log(
+    rows: pl.DataFrame, table: pl.DataFrame, timezone: str | None, dropped: dict[str, int], notes: list[str]
+) -> Log:
+    """`rows` has categorical `user` and `poi`, `time`, `zoned` and `offset`. `table` has a row for each place."""
+    table = table.with_columns(id=pl.col("poi").cast(pl.String)).sort("city", "id")
+    places, place = _build_places(table), _positions(rows["poi"], table["poi"])
+    users = rows.select(pl.col("user").unique()).with_columns(id=pl.col("user").cast(pl.String)).sort("id")
+    time, offset = _times(rows, places.zone[place], places.zones.ids, timezone, notes)
+    ordered = pl.DataFrame(
+        {
+            "user": _positions(rows["user"], users["user"]),
+            "time": time,
+            "id": table["id"].rank("ordinal").gather(place),
+            "offset": offset,
+            "place": place,
+        }
+    ).sort("user", "time", "id", "offset")
+    user, time, offset, place = (ordered[each].to_numpy() for each in ("user", "time", "offset", "place"))
+    repeated = repeats(place, time, user)
+    exact = int(np.count_nonzero(repeated[1:] & (time[1:] == time[:-1])))
+    repeat_counts = {"exact repeat": exact, "repeat within ten minutes": int(repeated.sum()) - exact}
+    return Log(
+        users=Vocabulary(users["id"]),
+        places=places,
+        user=user[~repeated],
+        place=place[~repeated],
+        time=time[~repeated],
+        offset=offset[~repeated],
+        dropped=dropped | {reason: count for reason, count in repeat_counts.items() if count},
+        notes=tuple(notes),
+    )

@@ -1,23 +1,153 @@
-"""Reading a log of check-ins."""
+"""Reading a log of check-ins: from files or tables, through cleaning and cities, to a `Log`."""
 
+import logging
 import os
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+from zoneinfo import available_timezones
 
 import polars as pl
 
+from uptdnet import progress
 from uptdnet.data.build import build_log
+from uptdnet.data.cities import with_cities
 from uptdnet.data.log import Log
+from uptdnet.data.reading import rejects
+from uptdnet.data.reading.layouts import Wanted, layout_named, plain
+from uptdnet.data.reading.places import moved, part_restarted_ids, place_table, refuse_swapped
+from uptdnet.data.reading.rows import Fault, Origin, RowReader, blame
+from uptdnet.data.reading.sources import listed
+from uptdnet.data.reading.times import DATE_ORDERS, add_days
+from uptdnet.data.regions import Regions
+from uptdnet.errors import UptdnetError, nearest_names
+
+logger = logging.getLogger("uptdnet")
+_USABLE = pl.col("fault").is_null()
 
 
-def read_checkins(source: str | os.PathLike[str] | pl.DataFrame | Log) -> Log:
-    """Read and clean a file or a table. A `Log` comes back as it is."""
+def _check_options(timezone: str | None, date_order: str | None, max_rejected: float) -> None:
+    if timezone is not None and timezone not in (zones := available_timezones() - {"localtime", "Factory"}):
+        raise UptdnetError(f"There is no time zone {timezone!r}. The nearest are: {nearest_names(timezone, zones)}.")
+    if date_order is not None and date_order not in DATE_ORDERS:
+        raise UptdnetError(f"There is no date order {date_order!r}. Give --date-order dmy, mdy or ymd.")
+    if not 0 <= max_rejected <= 1:
+        raise UptdnetError("--max-rejected is a share of the rows. Give one from 0 to 1.")
+
+
+def _refuse_overwriting(output: str | os.PathLike[str], inputs: list[Any]) -> None:
+    files = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+    if Path(output).exists() and any(file.exists() and file.samefile(output) for file in files):
+        raise UptdnetError(f"--rejected would overwrite {output}, which is being read. Give another file name.")
+
+
+def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]:
+    """Notes on the columns that were taken under another name. Refuses a chosen column that no table has."""
+    for each, name in chosen.items():
+        if name and not any(plain(origin.column(each)) == plain(name) for origin in origins if each in origin.fields):
+            titles = [title for origin in origins for title in origin.table.header[:200]]
+            raise UptdnetError(f"There is no column {name!r}. The nearest names are: {nearest_names(name, titles)}.")
+    renamed = dict.fromkeys(
+        f"{each} from {origin.column(each)}"
+        for origin in origins
+        for each in origin.fields
+        if plain(origin.column(each)) != each
+    )
+    return [f"Columns: {', '.join(renamed)}."] if renamed else []
+
+
+def read_checkins(
+    source: Any,
+    *,
+    places: Any = None,
+    columns: Mapping[str, str] | None = None,
+    format: str | None = None,
+    timezone: str | None = None,
+    date_order: str | None = None,
+    encoding: str | None = None,
+    regions: str | os.PathLike[str] | None = None,
+    detect_cities: bool = False,
+    rejected: str | os.PathLike[str] | None = None,
+    max_rejected: float = 0.1,
+) -> Log:
+    """Read and clean check-ins from a path, a pandas, Polars or Arrow table, or a list of those.
+
+    A `Log` comes back as it is. The result's `dropped` and `notes` say what was left out and what was assumed.
+
+    Args:
+        places: Files or tables that give the places' coordinates, cities, categories or names.
+        columns: Field to column, for names that are not usual ones: `{"user": "member_no"}`.
+        format: The layout of a file without a header, such as `"snap"`.
+        timezone: The zone of times that state none. By default they are local to the place.
+        date_order: `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 01/02/24.
+        encoding: For text that is neither Unicode nor Windows-1252.
+        regions: A GeoJSON file whose polygons are the cities.
+        detect_cities: Find metro areas from the coordinates, although there is a column of cities.
+        rejected: A CSV file to write the unusable rows to.
+        max_rejected: The share of unusable rows above which reading stops.
+    """
     if isinstance(source, Log):
         return source
-    if isinstance(source, pl.DataFrame):
-        return build_log(source)
-    rows = pl.read_csv(os.fspath(source), infer_schema=False)
-    spelling = "%+"
-    if "cross_city_mode" in rows:
-        rows = rows.rename({"userid": "user", "placeid": "poi", "lng": "lon", "spot_categ": "category"})
-        rows = rows.with_columns(city=pl.col("cross_city_mode").str.split("_").list.last())
-        spelling = "%a %b %d %H:%M:%S %z %Y"
-    return build_log(rows.with_columns(pl.col("lat", "lon").cast(float), pl.col("time").str.to_datetime(spelling)))
+    sources, places, chosen = listed(source), listed(places), dict(columns or {})
+    _check_options(timezone, date_order, max_rejected)
+    if rejected:
+        _refuse_overwriting(rejected, [*sources, *places, regions])
+    if regions and detect_cities:
+        raise UptdnetError("--regions and --detect-cities are two ways to find cities. Give one of them.")
+    if regions or detect_cities:
+        chosen["city"] = ""
+    areas, layout = Regions(regions) if regions else None, layout_named(format) if format else None
+    notes: list[str] = []
+    reader = RowReader(encoding, notes)
+    origins = reader.origins
+
+    required = ("user", "poi", "time") if places else ("user", "poi", "time", "lat", "lon")
+    rows = reader.read(sources, Wanted(False, required, chosen, layout))
+    if rows is None:
+        names = ", ".join(origin.table.name for origin in origins) or "an empty list"
+        raise UptdnetError(f"There are no check-ins in {names}. Give a file with rows below its header.")
+    about_places = ("poi",) if any("lat" in origin.fields for origin in origins) else ("poi", "lat", "lon")
+    listing = reader.read(places, Wanted(True, about_places, chosen, layout))
+    notes += _columns_used(origins, chosen)
+    if not chosen.keys() & {"lat", "lon"}:
+        for each in (rows,) if listing is None else (rows, listing):
+            refuse_swapped(each, origins)
+    if any(origin.layout.ids_restart for origin in origins):
+        rows = part_restarted_ids(rows, notes)
+    rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
+
+    progress.step("Finding places and cities")
+    usable = rows.filter(_USABLE)
+    doubts = moved(usable)
+    table = place_table(usable, None if listing is None else listing.filter(_USABLE))
+    del usable
+    table = with_cities(table, areas, notes, doubts) if len(table) else table
+    within = table.drop_nulls("city")
+    unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
+    rows = rows.select(
+        "user", "poi", "time", "zoned", "offset", "source", "line",
+        blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside}),
+    )  # fmt: skip
+
+    faulty = rows.select("source", "line", "fault").drop_nulls()
+    faulty_places = faulty.clear() if listing is None else listing.select(faulty.columns).drop_nulls()
+    if rejected:
+        rejects.write_rejected(pl.concat([faulty, faulty_places]), origins, rejected)
+    counts = rejects.tally(faulty)
+    rejects.stop_if_too_many(counts, len(rows), origins, max_rejected)
+    for what, found in (("Rows", counts), ("Rows of places", rejects.tally(faulty_places))):
+        if len(found):
+            doubts.append(f"{what} left out: {rejects.describe(found, origins)}.")
+    reader.origins.clear()  # They hold the files' bytes.
+
+    progress.step("Ordering check-ins")
+    log = build_log(rows.filter(_USABLE), within, timezone, dict(counts["fault", "count"].rows()), doubts + notes)
+    dropped = ", ".join(f"{reason}: {count:,}" for reason, count in log.dropped.items())
+    logger.info(
+        f"Read {len(rows):,} rows: {len(log):,} check-ins by {len(log.users):,} users at {len(log.places):,} places "
+        f"in {len(log.places.cities):,} cities. Dropped {len(rows) - len(log):,}"
+        + (f" ({dropped})." if dropped else ".")
+    )
+    for doubt in doubts:
+        logger.warning("%s", doubt)
+    return log

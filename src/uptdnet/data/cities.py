@@ -1,0 +1,59 @@
+"""Giving every place a city: from the user's regions, from a column, or from its coordinates."""
+
+import numpy as np
+import polars as pl
+from scipy.spatial import KDTree
+
+from uptdnet.data.geo import to_xyz
+from uptdnet.data.metros import metro_names
+from uptdnet.data.regions import Regions
+
+_SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
+_NEIGHBOUR_KM = 20  # Cities whose middles are this near are towns of one metro area.
+_STRAY_KM = 300
+
+
+def _one_spelling(names: pl.Series) -> pl.Series:
+    """`São Paulo`, `SÃO  PAULO` and `SãoPaulo` are one city, under the spelling that most places have."""
+    spellings = names.drop_nulls().value_counts(name="places").rows()
+    chosen: dict[str, str] = {}
+    best_first = sorted(spellings, key=lambda each: (each[0].islower() or each[0].isupper(), -each[1], each[0]))
+    return names.replace({name: chosen.setdefault("".join(name.casefold().split()), name) for name, _ in best_first})
+
+
+def _doubts(places: pl.DataFrame) -> list[str]:
+    """Signs that a column of cities does not hold metro areas."""
+    xyz = to_xyz(places["lat"].to_numpy(), places["lon"].to_numpy())
+    frame = pl.DataFrame(xyz, schema=["x", "y", "z"], orient="row").with_columns(places["city"])
+    axes = pl.col("x", "y", "z")
+    middles = frame.group_by("city").agg(axes.median()).drop("city").to_numpy()
+    crowded = int(np.count_nonzero(KDTree(middles).query(middles, k=2)[0][:, 1] < _NEIGHBOUR_KM))
+    stray = np.linalg.norm(frame.select(axes - axes.median().over("city")).to_numpy(), axis=1) > _STRAY_KM
+    cure = "--detect-cities finds metro areas from the coordinates instead."
+    if crowded > len(middles) / 4:
+        return [f"{crowded:,} of the {len(middles):,} cities lie within {_NEIGHBOUR_KM} km of another. {cure}"]
+    if stray.any():
+        return [f"{stray.sum():,} places lie over {_STRAY_KM} km from the rest of their city. {cure}"]
+    return []
+
+
+def with_cities(places: pl.DataFrame, regions: Regions | None, notes: list[str], doubts: list[str]) -> pl.DataFrame:
+    """Fill in `city`. It stays null only for places outside the `regions`."""
+    lat, lon = places["lat"].to_numpy(), places["lon"].to_numpy()
+    if regions:
+        notes.append("Cities are the regions given.")
+        return places.with_columns(city=_one_spelling(pl.Series(regions.names_at(lat, lon), dtype=pl.String)))
+    city = places["city"]
+    named, unnamed = city.is_not_null().arg_true().to_numpy(), city.is_null().arg_true().to_numpy()
+    if not len(named):
+        notes.append("Cities are metro areas found from the coordinates, with names from GeoNames.")
+        return places.with_columns(city=pl.Series(metro_names(lat, lon)))
+    city = _one_spelling(city)
+    if len(unnamed):
+        notes.append(f"{len(unnamed):,} places have no city, and took that of a place nearby or else their metro area.")
+        km, nearest = KDTree(to_xyz(lat[named], lon[named])).query(to_xyz(lat[unnamed], lon[unnamed]))
+        city = city.scatter(unnamed, city.gather(named[nearest]))
+        if len(far := unnamed[km > _SAME_CITY_KM]):
+            city = _one_spelling(city.scatter(far, metro_names(lat[far], lon[far])))
+    doubts += _doubts(places.with_columns(city))
+    return places.with_columns(city)

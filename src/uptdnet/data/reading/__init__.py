@@ -1,0 +1,1 @@
+"""From files and tables to typed rows. `uptdnet.data.read` is the way in."""

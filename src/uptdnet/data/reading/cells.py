@@ -1,0 +1,95 @@
+"""From cells, as text or typed, to ids, labels, coordinates and UTC offsets."""
+
+import polars as pl
+
+_NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
+_PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
+# The first name in [{'url': '/categories/45', 'name': 'Airport'}], or in ["Bar", "Pub"].
+_FIRST_IN_LIST = r"""^\[\s*(?:\{.*?["']name["']:\s*)?u?("[^"]*"|'(?:[^'\\]|\\.)*')"""
+
+
+def text(cells: pl.Series) -> pl.Series:
+    """Cells as unpadded text, with null for an empty one. The 7.0 that pandas makes of 7 is 7 again."""
+    if isinstance(cells.dtype, pl.List | pl.Array):
+        first = cells.cast(pl.List(cells.dtype.inner)).list.first()
+        return text(first.struct.field("name") if isinstance(first.dtype, pl.Struct) else first)
+    if cells.dtype.is_float():
+        exact = (cells == cells.floor()) & (cells.abs() <= (2**53 if cells.dtype == pl.Float64 else 2**24))
+        spelled = cells.fill_nan(None).cast(pl.String)
+        return cells.cast(pl.Int64, strict=False).cast(pl.String).zip_with(exact.fill_null(False), spelled)
+    if cells.dtype == pl.Binary:  # UUIDs in Parquet are bytes that spell nothing.
+        try:
+            cells = cells.cast(pl.String)
+        except pl.exceptions.PolarsError:
+            cells = cells.bin.encode("hex")
+    cells = cells.cast(pl.String).str.strip_chars(_PADDING)
+    return cells.set(cells == "", None)
+
+
+def rounded(cells: pl.Series) -> pl.Series:
+    """Which ids went through a float that could not hold them, so that different ids may now look the same."""
+    if cells.dtype.is_float():
+        return (cells.fill_nan(None).abs() > (2**53 if cells.dtype == pl.Float64 else 2**24)).fill_null(False)
+    return text(cells).str.contains(r"^\d[.,]\d+[eE]\+\d\d$").fill_null(False)
+
+
+def label(cells: pl.Series) -> pl.Series:
+    """As `text`, with null for the words that stand for no value. Ids do not come here: `NA` is somebody's."""
+    cells = text(cells)
+    return cells.set(cells.is_in(_NO_VALUE), None)
+
+
+def category(cells: pl.Series) -> pl.Series:
+    cells = label(cells)
+    if not cells.str.starts_with("[").any():
+        return cells
+    quoted = cells.str.extract(_FIRST_IN_LIST)
+    return quoted.str.slice(1).str.head(-1).str.replace_all("\\'", "'", literal=True).fill_null(cells)
+
+
+def plain_signs(texts: pl.Series) -> pl.Series:
+    """Lower case, with ordinary digits, spaces and minus signs."""
+    return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all("[\N{MINUS SIGN}\N{EN DASH}]", "-")
+
+
+def number(cells: pl.Series) -> pl.Series:
+    """Floats, with null for no value and NaN for what is not a number."""
+    if cells.dtype.is_numeric():
+        return cells.cast(pl.Float64).fill_nan(None)
+    if cells.dtype == pl.String and not (numbers := cells.cast(pl.Float64, strict=False)).has_nulls():
+        return numbers.fill_nan(None)
+    cells = label(cells)
+    numbers = cells.cast(pl.Float64, strict=False)
+    if numbers.null_count() > cells.null_count():
+        tidy = plain_signs(cells).str.replace(",", ".", literal=True).str.replace(r"^'|\s*°?\s*[ne]?$", "")
+        numbers = tidy.str.replace(r"^([\d.]+)\s*°?\s*[sw]$", "-$1").cast(pl.Float64, strict=False)
+    return numbers.set(numbers.is_null() & cells.is_not_null(), float("nan"))
+
+
+def clock_offset(texts: pl.Expr) -> pl.Expr:
+    """The minutes in `+02`, `-0530` or `+5:30`."""
+    parts = texts.str.extract_groups(r"^(?<sign>[+-])(?<hours>1[0-4]|0?\d)(?::?(?<minutes>[0-5]\d))?$").struct
+    size = parts["hours"].cast(pl.Int32, strict=False) * 60 + parts["minutes"].cast(pl.Int32, strict=False).fill_null(0)
+    return pl.when(parts["sign"] == "-").then(-size).otherwise(size)
+
+
+def offset(cells: pl.Series) -> pl.Series:
+    """Minutes ahead of UTC, or null. Real offsets in hours, in minutes and in seconds have no value in common but 0."""
+    cells = cells.dt.total_minutes() if cells.dtype == pl.Duration else cells
+    spelled, size = pl.col("spelled"), pl.col("size")
+    distinct = cells.unique()
+    minutes = (
+        pl.when(spelled.str.contains(r"^[+-](\d?\d:|0\d|1[0-4])(00|30|45)$"))
+        .then(clock_offset(spelled))
+        .when(size.abs() <= 14)
+        .then(size * 60)
+        .when(size.abs() <= 14 * 60)
+        .then(size)
+        .when(size.abs() <= 14 * 3600)
+        .then(size / 60)
+    )
+    spellings = plain_signs(text(distinct)).str.replace(r"^(utc|gmt)\s*", "")
+    known = pl.DataFrame({"spelled": spellings, "size": number(spellings)}).select(
+        pl.when(minutes % 15 == 0).then(minutes)
+    )
+    return cells.replace_strict(distinct, known.to_series(), return_dtype=pl.Float64).cast(pl.Int32)

@@ -1,0 +1,82 @@
+"""Accounting for the rows that cannot be used."""
+
+import math
+import os
+from collections.abc import Iterator, Sequence
+
+import polars as pl
+
+from uptdnet.data.reading import cells
+from uptdnet.data.reading.rows import Fault, Origin
+from uptdnet.errors import UptdnetError
+from uptdnet.files import write_atomically
+
+_SHOWN_FIELDS = {
+    Fault.ROUNDED_ID: ("user", "poi"),
+    Fault.TIME: ("date", "time"),
+    Fault.UNREADABLE_POSITION: ("lat", "lon"),
+    Fault.IMPOSSIBLE_POSITION: ("lat", "lon"),
+    Fault.NO_POSITION: ("poi",),
+}
+_CURES = {
+    Fault.BROKEN: "Put quotes around cells that hold the separator, or check --format.",
+    Fault.ROUNDED_ID: "Export the ids again as text.",
+    Fault.TIME: "Write times as 2024-01-31T18:30:00Z or as Unix time, or name their column with --column time=NAME.",
+    Fault.UNREADABLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
+    Fault.IMPOSSIBLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
+    Fault.NO_POSITION: "Give these places' coordinates with --places FILE, under the same ids.",
+}
+
+
+def _as_written(faulty: pl.DataFrame, origins: Sequence[Origin]) -> Iterator[pl.DataFrame]:
+    """The faulty rows with their cells. Reading them again is cheaper than keeping every row's text."""
+    for (source,), rows in faulty.sort("source", "line").group_by("source", maintain_order=True):
+        origin = origins[source]
+        reasons = rows.select(file=pl.lit(origin.table.name), line="line", reason=pl.col("fault").cast(pl.String))
+        for batch in origin.table.batches(origin.fields):
+            batch = batch.cast({"line": pl.UInt32}).join(reasons, on="line", maintain_order="left")
+            yield batch.select("file", "line", "reason", *(cells.text(batch[each]) for each in origin.fields))
+
+
+def write_rejected(faulty: pl.DataFrame, origins: Sequence[Origin], path: str | os.PathLike[str]) -> None:
+    heading = pl.DataFrame(schema={"file": pl.String, "line": pl.UInt32, "reason": pl.String})
+    rows, text = pl.concat([heading, *_as_written(faulty, origins)], how="diagonal"), pl.col(pl.String)
+    # A spreadsheet would run a cell that starts like a formula.
+    formula = text.str.contains(r"^[-+=@]") & ~text.str.contains(r"^[-+][\d.,]+$")
+    rows = rows.with_columns(pl.when(formula).then(text.str.replace("^", "'")).otherwise(text))
+    write_atomically(path, rows.write_csv().encode())
+
+
+def tally(faulty: pl.DataFrame) -> pl.DataFrame:
+    """The first row with each fault and the `count` of such rows, commonest first."""
+    firsts = faulty.sort("source", "line").group_by("fault").agg(pl.col("source", "line").first(), count=pl.len())
+    return firsts.sort("count", "fault", descending=[True, False])
+
+
+def describe(counts: pl.DataFrame, origins: Sequence[Origin]) -> str:
+    return "; ".join(
+        f"{fault}: {count:,}, first at {origins[source].table.unit} {line} of {origins[source].table.name}"
+        for fault, source, line, count in counts.iter_rows()
+    )
+
+
+def stop_if_too_many(counts: pl.DataFrame, total: int, origins: Sequence[Origin], share: float) -> None:
+    """Many bad rows mean a misread file. Rows outside the regions are left out on request, and do not count."""
+    unusable = counts.filter(pl.col("fault") != Fault.OUTSIDE.value)
+    count, none_left = int(unusable["count"].sum()), counts["count"].sum() == total
+    if count <= math.ceil(share * total) and not none_left:
+        return
+    if count <= total / 2 and none_left:
+        raise UptdnetError("No check-in lies within the regions. GeoJSON gives longitude first, then latitude.")
+    worst = Fault(unusable["fault"][0])
+    first = next(batch for batch in _as_written(unusable.head(1), origins) if len(batch)).row(0, named=True)
+    shown = " and ".join(
+        f"{each} {(first[each] or '')[:60]!r}" for each in _SHOWN_FIELDS.get(worst, ()) if each in first
+    )
+    raise UptdnetError(
+        f"{count:,} of {total:,} rows cannot be used ({describe(unusable, origins)}). "
+        + (f"That first one has {shown}. " if shown else "")
+        + _CURES.get(worst, "Check the columns, or name them with --column FIELD=NAME.")
+        + " --rejected FILE lists the rows"
+        + ("." if none_left else f", and --max-rejected {math.ceil(100 * count / total) / 100} goes on without them.")
+    )

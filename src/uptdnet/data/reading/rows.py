@@ -1,0 +1,113 @@
+"""Typed rows from tables, each with its source, its line and the first reason why it cannot be used."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any
+
+import polars as pl
+
+from uptdnet import progress
+from uptdnet.data.reading import cells, times
+from uptdnet.data.reading.layouts import Layout, Wanted
+from uptdnet.data.reading.sources import blaming, open_tables
+from uptdnet.data.reading.table import Table
+
+
+class Fault(StrEnum):
+    BROKEN = "malformed line"
+    NO_USER = "no user id"
+    NO_PLACE = "no place id"
+    ROUNDED_ID = "id rounded by a spreadsheet or a float"
+    TIME = "unreadable time"
+    UNREADABLE_POSITION = "unreadable coordinates"
+    IMPOSSIBLE_POSITION = "impossible coordinates"
+    NULL_ISLAND = "coordinates at 0,0"
+    NO_POSITION = "no coordinates"
+    OUTSIDE = "outside the regions"
+
+
+_FAULTS = pl.Enum(Fault)
+
+
+def blame(faults: Mapping[Fault, pl.Expr]) -> pl.Expr:
+    """The column `fault`, with the first of these that holds wherever it has none yet."""
+    return pl.coalesce("fault", *(pl.when(holds).then(pl.lit(fault.value, _FAULTS)) for fault, holds in faults.items()))
+
+
+@dataclass(frozen=True)
+class Origin:
+    """A table that was read, and where its fields were."""
+
+    table: Table
+    fields: dict[str, int]
+    layout: Layout
+
+    def column(self, name: str) -> str:
+        return self.table.header[self.fields[name]].strip()
+
+
+def _text_types() -> dict[str, pl.Categorical]:
+    """Each id and label is held once, however many rows repeat it."""
+    return {each: pl.Categorical(pl.Categories.random()) for each in ("user", "poi", "city", "category", "name", "day")}
+
+
+@dataclass
+class RowReader:
+    """Reads check-ins and places into frames whose ids can be compared."""
+
+    encoding: str | None
+    notes: list[str]
+    origins: list[Origin] = field(default_factory=list)  # A row's `source` is a position here.
+    types: dict[str, pl.Categorical] = field(default_factory=_text_types)
+
+    def read(self, sources: list[Any], wanted: Wanted) -> pl.DataFrame | None:
+        """The rows of all the sources, or None if they have none."""
+        batches = []
+        for table in (table for source in sources for table in open_tables(source, wanted, self.encoding)):
+            progress.step(f"Reading {table.name}")
+            origin = Origin(table, wanted.require(table.header, table.name), wanted.layout_of(table.header))
+            self.origins.append(origin)
+            self.notes += table.notes
+            with blaming(table.name):
+                batches += [self._typed(batch, origin, wanted.of_places) for batch in table.batches(origin.fields)]
+        return pl.concat(batches) if any(map(len, batches)) else None
+
+    def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
+        def column(name: str) -> pl.Series:
+            return batch[name] if name in batch else pl.repeat(None, len(batch), dtype=pl.String, eager=True)
+
+        ids = ("poi",) if of_places else ("user", "poi")
+        broken = batch["broken"] if "broken" in batch else pl.repeat(False, len(batch), eager=True)
+        rows = pl.DataFrame(
+            {
+                **{each: cells.text(batch[each]) for each in ids},
+                **{each: cells.number(column(each)) for each in ("lat", "lon")},
+                **{each: cells.label(column(each)) for each in ("city", "name")},
+                "category": cells.category(column("category")),
+                "line": batch["line"].cast(pl.UInt32),
+            }
+        )
+        for each, pattern in origin.layout.parts.items():
+            rows = rows.with_columns(cells.label(rows[each].str.extract(pattern)))
+        faults = {Fault.BROKEN: pl.lit(broken)}
+        if not of_places:
+            written = times.with_date(batch["date"], batch["time"]) if "date" in batch else batch["time"]
+            rows = rows.hstack(times.read_times(written)).with_columns(
+                zoned=pl.col("zoned") | ("utc" in origin.column("time").lower()), offset=cells.offset(column("offset"))
+            )
+            faults[Fault.NO_USER] = pl.col("user").is_null()
+        lat, lon = pl.col("lat"), pl.col("lon")
+        faults |= {
+            Fault.NO_PLACE: pl.col("poi").is_null(),
+            Fault.ROUNDED_ID: pl.any_horizontal(pl.lit(cells.rounded(batch[each])).alias(each) for each in ids),
+            Fault.UNREADABLE_POSITION: lat.is_nan() | lon.is_nan(),
+            Fault.IMPOSSIBLE_POSITION: (lat.abs() > 90) | (lon.abs() > 180),
+            Fault.NULL_ISLAND: (lat == 0) & (lon == 0),
+        }
+        rows = rows.with_columns(fault=pl.lit(None, _FAULTS), source=pl.lit(len(self.origins) - 1, pl.UInt32))
+        rows = rows.with_columns(blame(faults))
+        if rows["poi"].has_nulls():  # An empty line holds nothing to count.
+            filled = pl.DataFrame({each: cells.text(batch[each]).is_not_null() for each in origin.fields})
+            rows = rows.filter(filled.max_horizontal() | broken)
+        return rows.cast({each: kind for each, kind in self.types.items() if each in rows})

@@ -1,0 +1,43 @@
+"""The one shape in which every kind of file and frame is read."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+import polars as pl
+
+from uptdnet.data.reading.layouts import Wanted
+
+HEADER_WITHIN = 100  # lines
+BATCH_ROWS = 250_000
+
+
+@dataclass(frozen=True)
+class Table:
+    """`batches` takes fields with their positions in `header`, and yields frames of those fields and a `line`.
+
+    A frame may also have `broken`, which is true where a line could not be cut into its cells.
+    """
+
+    name: str
+    header: list[str]
+    batches: Callable[[Mapping[str, int]], Iterator[pl.DataFrame]]
+    unit: str = "line"  # what `line` counts
+    notes: tuple[str, ...] = ()
+
+
+def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str], int]:
+    """The column names among a table's first rows, and how many rows stand before the data."""
+    if wanted.given_header:
+        return wanted.given_header, 0
+    if wanted.chosen.get("poi", "").isdecimal():
+        return [str(number + 1) for number in range(max(map(len, rows)))], 0
+    known = [len(wanted.find(row)) for row in rows]
+    filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
+    best = known.index(max(known)) if max(known) > 1 else filled.index(max(filled))
+    return list(rows[best]), best + 1
+
+
+def skipped_titles(name: str, rows: Sequence[Sequence[str]], before_data: int) -> tuple[str, ...]:
+    """A note on any text above the header."""
+    titles = sum(any(cell.strip() for cell in row) for row in rows[: max(0, before_data - 1)])
+    return (f"{name}: the header is line {before_data}; the text above it was skipped.",) if titles else ()
