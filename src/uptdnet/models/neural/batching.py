@@ -66,14 +66,6 @@ class Batch:
         exists = (step >= 0) & (step < len(self.steps))
         return values.flatten()[self._asked_at[:, None] + shift * exists], exists
 
-    @property
-    def hour(self) -> Tensor:
-        return (self.clock * 24).long() % 24
-
-    @property
-    def weekday(self) -> Tensor:
-        return (self.clock.floor().long() + 3) % 7
-
 
 class Pieces(NamedTuple):
     """Ranges of steps: from `begin` they are context, and from `first` to `stop` they are asked."""

@@ -1,6 +1,6 @@
 """Flashback (Yang et al., IJCAI 2020), and Flashback-R, which UPTDNet's paper makes of it."""
 
-from typing import Annotated, Literal, TypeAlias
+from typing import Literal
 
 import torch
 from pydantic import Field
@@ -9,18 +9,15 @@ from torch import Tensor, nn
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
-from uptdnet.models.neural.network import Network, Table, Users
+from uptdnet.models.neural.network import Network, Recurrence, Users
 from uptdnet.models.neural.settings import NeuralSettings
 
 FLOOR = 1e-10
 LEAK = "the coordinates of the place that it predicts"
-CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
-
-Cell: TypeAlias = Annotated[Literal["rnn", "gru", "lstm"], Field(description="The recurrent cell.")]
 
 
 class FlashbackSettings(NeuralSettings):
-    cell: Cell = "rnn"
+    cell: Literal["rnn", "gru", "lstm"] = Field("rnn", description="The recurrent cell.")
     time_decay: float = Field(0.1, ge=0, le=1e6, description="How fast a past state's weight falls, a day.")
     distance_decay: float = Field(1000, ge=0, le=1e6, description="How fast it falls with distance, a degree.")
 
@@ -55,19 +52,6 @@ def state_weights(batch: Batch, settings: FlashbackSettings, anchor: str) -> Ten
     weights = by_time(now[:, :, None] - batch.time[:, None], settings) * by_distance(here, batch.position, settings)
     weights = (weights + FLOOR) * batch.visible
     return weights / weights.sum(-1, keepdim=True)
-
-
-class Recurrence(nn.Module):
-    """A table of places and a recurrent layer over it."""
-
-    def __init__(self, places: int, size: int, cell: str = "rnn") -> None:
-        super().__init__()
-        self.places = Table(places + 1, size)
-        self.cell = CELLS[cell](size, size, batch_first=True)
-
-    def forward(self, batch: Batch) -> Tensor:
-        states: Tensor = self.cell(self.places(batch.place))[0]  # (piece, step, size)
-        return states
 
 
 class FlashbackNetwork(Network):

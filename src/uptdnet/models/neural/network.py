@@ -10,6 +10,7 @@ from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 
 INIT = 0.1
+_CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
 class Network(nn.Module):
@@ -60,6 +61,19 @@ class Users(Table):
             return super().forward(input)
         vectors = super().forward(input.clamp(min=0))
         return torch.where(input[..., None] >= 0, vectors, self.weight[self.typical].mean(0))
+
+
+class Recurrence(nn.Module):
+    """A table of places and a recurrent layer over it."""
+
+    def __init__(self, places: int, size: int, cell: str = "rnn") -> None:
+        super().__init__()
+        self.places = Table(places + 1, size)
+        self.cell = _CELLS[cell](size, size, batch_first=True)
+
+    def forward(self, batch: Batch) -> Tensor:
+        states: Tensor = self.cell(self.places(batch.place))[0]  # (piece, step, size)
+        return states
 
 
 def masked_softmax(scores: Tensor, allowed: Tensor) -> Tensor:

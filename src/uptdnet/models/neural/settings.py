@@ -14,6 +14,7 @@ Window: TypeAlias = Annotated[
 LearningRate: TypeAlias = Annotated[float, Field(gt=0, le=1, description="Adam's learning rate at the start.")]
 WeightDecay: TypeAlias = Annotated[float, Field(ge=0, le=1, description="The L2 penalty on all weights.")]
 Dropout: TypeAlias = Annotated[float, Field(ge=0, lt=1, description="The share of units dropped in training.")]
+Targets: TypeAlias = Annotated[int, Field(ge=1, le=16, description="How many of the next places a window learns.")]
 TargetTime: TypeAlias = Annotated[bool, Field(description="Whether the time of the request is an input.")]
 
 

@@ -16,9 +16,9 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.base import FitOptions, State
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City, Homes
-from uptdnet.models.neural.flashback import LEAK, FlashbackSettings, Recurrence, state_weights
+from uptdnet.models.neural.flashback import LEAK, FlashbackSettings, state_weights
 from uptdnet.models.neural.model import NeuralModel, to_slots
-from uptdnet.models.neural.network import Network, Table, Users
+from uptdnet.models.neural.network import Network, Recurrence, Table, Users
 from uptdnet.models.query import Query
 
 logger = logging.getLogger(__name__)
@@ -151,10 +151,10 @@ class UptdnetNetwork(Network):
 
     def similarity_loss(self, batch: Batch) -> Tensor:
         """The mean gap between two users' cosine and that of their categories, over the batch's pairs of any roles."""
-        rows = batch.user.unique()
+        rows = torch.unique(batch.user)
         vectors = self.user_vectors(rows)
         if batch.home:
-            at_home = batch.home.user.unique()
+            at_home = torch.unique(batch.home.user)
             rows, vectors = torch.cat([rows, at_home + self.people]), torch.cat([vectors, self.users_at_home(at_home)])
         tastes = normalize(torch.from_numpy(self.frequencies[rows.cpu().numpy()].toarray()).to(vectors.device))
         vectors, has_taste = normalize(vectors), tastes.any(1)
@@ -240,7 +240,7 @@ class Uptdnet(NeuralModel):
         network, city = self._fitted(query.city)
         batch = city.ask([query], self.settings.window)
         parts = network.preferences(batch)
-        columns = dict(zip(parts, network.head.weight.split(self.settings.size, dim=1), strict=True))
+        columns = dict(zip(parts, network.head.weight.chunk(len(parts), dim=1), strict=True))
         scores = {f"short-term {name}": columns[name] @ parts[name][0] for name in parts if name != "user"}
         if self.settings.home:
             scores["long-term at home"] = columns["user"] @ network.users_at_home(batch.user)[0]

@@ -1,0 +1,71 @@
+"""DeepMove (Feng et al., WWW 2018): attention from the current session onto earlier ones."""
+
+from typing import Literal
+
+import torch
+from pydantic import Field
+from torch import Tensor, nn
+from torch.nn.functional import one_hot
+
+from uptdnet.models.neural.batching import Batch
+from uptdnet.models.neural.city import City
+from uptdnet.models.neural.model import NeuralModel
+from uptdnet.models.neural.network import Network, Table, Users, masked_softmax
+from uptdnet.models.neural.sessions import SLOTS, earlier_sessions, follow, openings, slot48, within_sessions
+from uptdnet.models.neural.settings import Dropout, NeuralSettings, Size, Window
+
+
+class DeepMoveSettings(NeuralSettings):
+    size: Size = 32
+    window: Window = 40
+    history: Literal["sequential", "embedding"] = Field(
+        "sequential", description="Attend to a second GRU's states, or to the mean place of each time slot."
+    )
+    gap_hours: float = Field(72, ge=0, description="A longer gap starts a session.")
+    session_length: int = Field(11, ge=1, description="The most check-ins in a session.")
+    dropout: Dropout = 0.3
+
+
+class DeepMoveNetwork(Network):
+    settings: DeepMoveSettings
+
+    def __init__(self, settings: DeepMoveSettings, city: City) -> None:
+        super().__init__(settings, city)
+        size = settings.size
+        self.places, self.slots, self.users = Table(city.places + 1, size), Table(SLOTS, size), Users(city, size)
+        self.session = nn.GRUCell(2 * size, size)
+        sequential = settings.history == "sequential"
+        self.history = nn.GRU(2 * size, size, batch_first=True) if sequential else nn.Linear(2 * size, size)
+        self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(3 * size, city.places))
+
+    def attend(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
+        """At the asked steps: the session's state, its attention over the history, and the context that gives."""
+        opened = openings(batch, batch.time.diff() * 24 > self.settings.gap_hours)
+        opened = batch.steps - (batch.steps - opened) % self.settings.session_length
+        places, slot = self.places(batch.place), slot48(batch.clock)
+        inputs, earlier = torch.cat([places, self.slots(slot)], -1), earlier_sessions(batch, opened)
+        state = follow(self.session, inputs, within_sessions(batch, opened))  # (piece, step, size)
+        if self.settings.history == "sequential":
+            past = self.history(inputs)[0]
+            attention = masked_softmax(state @ past.mT, earlier)  # (piece, step, step)
+            return batch.pick(state), batch.pick(attention), batch.pick(attention @ past)
+        in_slot = batch.pick(earlier)[:, None] * batch.repeat(one_hot(slot, SLOTS).mT.float())  # (asked, slot, step)
+        counts, state = in_slot.sum(-1), batch.pick(state)
+        means = in_slot @ batch.repeat(places) / counts[..., None].clamp(min=1)  # (asked, slot, size)
+        past = self.history(torch.cat([means, self.slots.weight.expand_as(means)], -1)).tanh()
+        attention = masked_softmax((past * state[:, None]).sum(-1), counts > 0)
+        return state, attention, (attention[..., None] * past).sum(1)
+
+    def forward(self, batch: Batch) -> Tensor:
+        state, _, context = self.attend(batch)
+        scores: Tensor = self.head(torch.cat([state, context, batch.repeat(self.users(batch.user))], 1))
+        return scores
+
+
+class DeepMove(NeuralModel):
+    """A GRU over the current session that attends to the user's earlier sessions."""
+
+    name = "deepmove"
+    network = DeepMoveNetwork
+    search_space = NeuralModel.search_space | {"history": ("sequential", "embedding"), "dropout": (0, 0.3, 0.6)}
+    settings: DeepMoveSettings
