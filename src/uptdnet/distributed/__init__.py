@@ -1,0 +1,1 @@
+"""What `parallel.cluster` runs on. Only this package imports Ray."""
