@@ -6,11 +6,12 @@ from uptdnet.report.sheet import Row, Sheet
 from uptdnet.report.study import Study
 from uptdnet.report.tables import gap, strongest
 
-HELD, FAILED, OPEN = "held", "did not hold", "not shown"
+HELD, FAILED, OPEN = "held", "did not hold", "undecided"
+PAPERS = "The paper's claims"
 
 # A claim, the model that it says wins, and the labels or groups that it says lose. `:X` is an ablation.
 _CLAIMS = {
-    "The paper's claims": [
+    PAPERS: [
         ("UPTDNet beats every baseline", PAPERS_MODEL, "baselines"),
         ("UPTDNet beats its backbone", PAPERS_MODEL, "flashback-r"),
         ("The refined intervals improve Flashback", "flashback-r", "flashback"),
@@ -51,7 +52,7 @@ def claims(study: Study) -> Sheet:
             rows.append(Row([claim, verdict, label, against, gap(study, label, rival)], group))
     caption = (
         "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, and "
-        "did not hold if it lies below zero against one. Otherwise this log does not show it either way. The "
+        "did not hold if it lies below zero against one. Otherwise this log cannot decide it. The "
         "intervals are not corrected for the number of claims."
     )
     return Sheet("Which claims hold", caption, ["Claim", "Verdict", "Model", "Against", "MRR difference"], rows)

@@ -11,6 +11,7 @@ from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model, model_
 Models: TypeAlias = Sequence[ModelLike] | Mapping[str, ModelLike]
 
 PAPERS_MODEL = "uptdnet"
+BACKBONE = "flashback-r:visitors"  # where the ablations start from: with locals' check-ins too, it is ST-C
 # In the order of the tables. The keys stand for all of a group's models wherever a model can be named.
 GROUPS = {
     "counting": "Counting",
@@ -36,7 +37,7 @@ def group_of(label: str, model: Model) -> str:
         return label
     if not is_packaged(type(model)) or model.name == DEFAULT_MODEL:
         return "yours"
-    if model.name == PAPERS_MODEL:
+    if model.name == PAPERS_MODEL or label == BACKBONE:
         return "ablations" if _preset(label, model) else "yours"
     return "baselines" if hasattr(model.settings, "epochs") else "counting"
 
@@ -47,7 +48,8 @@ def _preset(label: str, model: Model) -> dict[str, Any]:
 
 
 def _whole_study(without: Sequence[str]) -> Iterator[str]:
-    """Every model of the registry, UPTDNet's variants, and every variant that leaks."""
+    """Every model of the registry, the ablations, and every variant that leaks."""
+    yield from [BACKBONE] * (BACKBONE.partition(":")[0] not in without)
     for name in model_names():
         if name == PAPERS_MODEL or name not in without:
             yield name

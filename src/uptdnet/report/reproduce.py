@@ -13,9 +13,14 @@ from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.evaluate import Evaluation
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.files import check_writable, write_atomically
+from uptdnet.models.neural.loop import check_device
+from uptdnet.progress import step
 from uptdnet.report import tables
+from uptdnet.report.case import Case, choose_case
 from uptdnet.report.claims import claims
 from uptdnet.report.lineup import Models, line_up
+from uptdnet.report.page import render
+from uptdnet.report.roles import RoleMap, role_maps, role_table
 from uptdnet.report.sheet import Sheet, to_csv, to_latex
 from uptdnet.report.store import Store
 from uptdnet.report.study import Study, busiest_pair, run_study
@@ -34,7 +39,7 @@ def _choose_cities(log: Log, cities: Sequence[str] | None) -> tuple[Sequence[str
     return pair, f"Of the log's {count:,} cities, the study keeps the pair with most travel: {' and '.join(pair)}."
 
 
-def _sheets(study: Study) -> dict[str, Sheet | None]:
+def _sheets(study: Study, maps: list[RoleMap], case: Case | None) -> dict[str, Sheet | None]:
     return {
         "claims": claims(study),
         "statistics": tables.statistics(study),
@@ -43,6 +48,10 @@ def _sheets(study: Study) -> dict[str, Sheet | None]:
         "slices": tables.slices(study),
         "ablations": tables.ablations(study),
         "leak": tables.leaks(study),
+        "roles": role_table(maps),
+        "case-trail": case and case.trail_table(),
+        "case-categories": case and case.category_table(),
+        "case-top-five": case and study.uptdnet and case.top_five(study.uptdnet),
         "training": tables.training(study),
         "settings": tables.settings(study),
     }
@@ -90,6 +99,8 @@ def reproduce(
     if note:
         logger.info("%s Choose others with --cities A,B, or --cities all.", note)
     benchmark = make_benchmark(log, protocol, cities=cities)
+    case = choose_case(log, benchmark, None if user is None else str(user))
+    check_device(device)
     folder = Path(output)
     try:
         for inner in ("runs", "tables"):
@@ -100,8 +111,11 @@ def reproduce(
 
     store = Store(folder / "runs", benchmark, device)
     study = run_study(benchmark, chosen, store, seeds=seeds, quick=quick, device=device)
-    sheets = _sheets(study)
+    step("Writing the report")
+    maps = role_maps(study, case)
+    sheets = _sheets(study, maps, case)
     _write_tables(folder / "tables", study, sheets)
     figures = study.figures | {"cities": benchmark.log.places.cities.ids, "seeds": seeds, "quick": quick}
     write_atomically(folder / "tables" / "all.json", json.dumps(figures, indent=1).encode())
+    write_atomically(folder / REPORT, render(study, sheets, maps, case, note).encode())
     return Evaluation(figures | {"failures": study.failures})

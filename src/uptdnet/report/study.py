@@ -14,6 +14,8 @@ from uptdnet.evaluation.metrics import summarise
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.evaluation.run import fit_on, rank_targets
 from uptdnet.models.base import Model
+from uptdnet.models.neural.uptdnet import Uptdnet
+from uptdnet.models.registry import make_model
 from uptdnet.parallel import spread
 from uptdnet.progress import step
 from uptdnet.report.lineup import PAPERS_MODEL, group_of
@@ -36,6 +38,15 @@ class Study:
     def figures(self) -> dict[str, Any]:
         """As `evaluate --json` prints them."""
         return summarise(self.benchmark, {label: [one.run for one in each] for label, each in self.results.items()})
+
+    @cached_property
+    def uptdnet(self) -> Uptdnet | None:
+        """The paper's model as it was fitted with seed 0, if it took part."""
+        if PAPERS_MODEL not in self.labels(PAPERS_MODEL):
+            return None
+        model = make_model(self.models[PAPERS_MODEL])
+        state = self.results[PAPERS_MODEL][0].state
+        return model.restore(self.benchmark.train, state) if isinstance(model, Uptdnet) else None
 
     def group(self, label: str) -> str:
         return group_of(label, self.models[label])
@@ -81,7 +92,7 @@ def attempt(benchmark: Benchmark, task: tuple[Model, int, str]) -> Result | str:
     except Exception as error:
         logger.debug("%s failed", model.name, exc_info=True)
         return str(error) if isinstance(error, UptdnetError) else f"{type(error).__name__}: {error}"
-    drawn = model.name == PAPERS_MODEL and seed == 0  # Kept whole, so that the figures need no second fit.
+    drawn = isinstance(model, Uptdnet) and seed == 0  # Kept whole, so that the figures need no second fit.
     state = {name: array for name, array in fitted.state.items() if drawn or name == "epochs"}
     return Result(run=run, cpu_seconds=cpu_seconds, state=state)
 

@@ -111,12 +111,11 @@ def slices(study: Study) -> Sheet:
 def ablations(study: Study) -> Sheet | None:
     if not study.labels("ablations"):
         return None
-    backbone = [label for label in study.results if label == "flashback-r"]
     caption = (
         "ST is short-term transfer, SD short-term drift, LT long-term transfer and US user similarity. "
-        "C adds the locals' check-ins, and H the visitors' check-ins at home."
+        "C adds the locals' check-ins, and H the visitors' check-ins at home. Flashback-R on visitors alone has none."
     )
-    return _accuracy(study, "Ablations", caption, backbone + study.labels("ablations", PAPERS_MODEL))
+    return _accuracy(study, "Ablations", caption, study.labels("ablations", PAPERS_MODEL))
 
 
 def leaks(study: Study) -> Sheet:
