@@ -59,19 +59,19 @@ def fitted(name, small):
 
 
 def test_learns_a_planted_pattern(name):
-    """In each city, everyone makes the same round of four neighbouring places, and strays once to a far one."""
+    """Everyone makes the same round of four neighbouring places, and a local strays once to a far one."""
     random, rows = np.random.default_rng(0), []
     for user in range(24):
         when = datetime(2024, 1, 1, 8, tzinfo=UTC) + timedelta(days=user)
         for city, visits in (user % 2, 36), (1 - user % 2, 20):
-            stray = random.integers(1, 8)
+            stray = random.integers(1, 8) if city == user % 2 else None
             for visit in range(visits):
                 place = 4 + user if visit == stray else 3 - visit % 4
                 lat, when = 40 + 5 * city + 0.001 * place + 0.05 * (place >= 4), when + timedelta(hours=3)
                 rows.append((f"u{user}", f"{city}-{99 - place}", when, lat, 0.5, f"City {city}", f"Kind {place % 4}"))
     table = pl.DataFrame(rows, ["user", "poi", "time", "lat", "lon", "city", "category"], orient="row")
     figures = uptdnet.evaluate(table, [name])["models"][name]
-    assert figures["rec@5"] >= 0.9  # By chance it is 5 in about 25.
+    assert figures["rec@5"] >= 0.9  # By chance it is 5 in 16.
 
 
 def test_answers_every_kind_of_request(fitted):

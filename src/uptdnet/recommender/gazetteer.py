@@ -73,7 +73,7 @@ class Gazetteer:
         city = int(self.cities_at(np.array([lat]), np.array([lon]))[0])
         if city == UNKNOWN:
             raise UptdnetError(
-                f"The model knows no place within {REACH_KM} km of near. Check the order of lat and lon, or give a city.",
+                f"The model knows no place within {REACH_KM} km of near. Check lat and lon, or give a city.",
                 "near",
             )
         return city
