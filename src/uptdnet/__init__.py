@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from uptdnet.recommender.recommender import load as load
     from uptdnet.recommender.request import Request as Request
     from uptdnet.recommender.request import Response as Response
+    from uptdnet.report.reproduce import reproduce as reproduce
 
 __version__ = "0.1.0"
 
@@ -39,6 +40,7 @@ _MODULES = {
     "fit": "recommender.recommender",
     "load": "recommender.recommender",
     "read_checkins": "data.read",
+    "reproduce": "report.reproduce",
     "synthetic_checkins": "data.synthetic",
     "tune": "evaluation.tune",
 }

@@ -4,7 +4,8 @@ import sys
 
 import typer
 
-from uptdnet.cli import demo, evaluate, fit, models, recommend
+from uptdnet.cli import demo, download, evaluate, fit, inspect, models, recommend, reproduce, serve, tune
+from uptdnet.cli.cluster import on_cluster
 from uptdnet.cli.output import show_progress
 from uptdnet.errors import UptdnetError
 
@@ -17,9 +18,14 @@ app = typer.Typer(
 )
 for command in (
     demo.demo,
-    fit.fit,
-    recommend.recommend,
-    evaluate.evaluate,
+    download.download,
+    inspect.inspect,
+    on_cluster(fit.fit),
+    on_cluster(recommend.recommend),
+    serve.serve,
+    on_cluster(evaluate.evaluate),
+    on_cluster(tune.tune),
+    on_cluster(reproduce.reproduce),
     models.models,
 ):
     app.command()(command)

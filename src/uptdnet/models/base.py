@@ -48,7 +48,7 @@ class Model(ABC):
     log: Log
     state: State
 
-    def __init__(self, **settings: Any) -> None:
+    def __init__(self, /, **settings: Any) -> None:
         kind = self.settings_class()
         if unknown := settings.keys() - kind.model_fields.keys():
             known = ", ".join(kind.model_fields) or "none"

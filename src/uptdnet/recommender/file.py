@@ -85,7 +85,8 @@ def _read(path: Path) -> tuple[dict[str, Any], State]:
     if not path.is_file():
         raise UptdnetError(f"There is no model file at {path}. `uptdnet fit LOG --output {path}` makes one.")
     try:
-        with safe_open(path, "numpy") as file:
+        # Read, not mapped: a mapped file that someone overwrites kills the process.
+        with safe_open(path, "numpy", backend="pread") as file:
             header = json.loads((file.metadata() or {})["uptdnet"])
             newer = header["format"] > FORMAT
             arrays = {} if newer else {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118

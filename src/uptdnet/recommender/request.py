@@ -73,14 +73,22 @@ class Request(_Input):
     k: int = Field(10, ge=1, le=MAX_K, description="How many places to return.")
     new_only: bool = Field(False, description="Leave out the places in the history.")
     history: list[Checkin] = Field(
-        default_factory=list, max_length=MAX_HISTORY, description="Check-ins to add to the stored ones, in any order."
+        default_factory=list,
+        fail_fast=True,
+        max_length=MAX_HISTORY,
+        description="Check-ins to add to the stored ones, in any order.",
     )
     near: Position | None = Field(None, description="Where the person is now.")
     radius_km: float | None = Field(None, gt=0, description="Keep to places this close to `near`.")
     categories: list[Text] = Field(
-        default_factory=list, max_length=MAX_CATEGORIES, description="Keep to these. Case and spacing do not matter."
+        default_factory=list,
+        fail_fast=True,
+        max_length=MAX_CATEGORIES,
+        description="Keep to these. Case and spacing do not matter.",
     )
-    exclude: list[Id] = Field(default_factory=list, max_length=MAX_EXCLUDE, description="Place ids to leave out.")
+    exclude: list[Id] = Field(
+        default_factory=list, fail_fast=True, max_length=MAX_EXCLUDE, description="Place ids to leave out."
+    )
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:
