@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 
-INIT = 0.1
+INIT = 0.3
 _CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 

@@ -23,7 +23,8 @@ def weekday(clock: Tensor) -> Tensor:
 
 def openings(batch: Batch, breaks: Tensor) -> Tensor:
     """The first step of each step's session. `breaks` has shape (piece, step - 1): a session ends after this step."""
-    return (nn.functional.pad(breaks, (1, 0)) * batch.steps).cummax(1).values
+    padding = batch.asked.flip(1).cumsum(1).flip(1) == 0  # As one long session, it would only slow `follow` down.
+    return ((nn.functional.pad(breaks, (1, 0)) | padding) * batch.steps).cummax(1).values
 
 
 def earlier_sessions(batch: Batch, opened: Tensor) -> Tensor:

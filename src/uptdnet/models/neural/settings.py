@@ -24,9 +24,9 @@ class NeuralSettings(Settings):
     )
     size: Size = 10
     window: Window = 20
-    epochs: int = Field(30, ge=1, le=10_000, description="The most passes over the data.")
+    epochs: int = Field(20, ge=1, le=10_000, description="The most passes over the data.")
     patience: int = Field(
-        5, ge=0, description="Stop after this many epochs with no gain on validation. 0 runs all, with no validation."
+        8, ge=0, description="Stop after this many epochs with no gain on validation. 0 runs all, with no validation."
     )
     batch_size: int = Field(512, ge=1, le=8192, description="The most check-ins a step. Small cities take fewer.")
     learning_rate: LearningRate = 0.01
