@@ -1,10 +1,39 @@
 """`uptdnet demo`."""
 
+import sys
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
 from uptdnet.cli.options import Seed
 from uptdnet.cli.output import show
+from uptdnet.cli.serve import Port, announce
+
+if TYPE_CHECKING:
+    from uptdnet.recommender.recommender import Recommender
 
 
-def demo(seed: Seed = 0) -> None:
+def _open_map(model: "Recommender", port: int) -> None:
+    from uptdnet.server.run import serve
+
+    def ready(url: str) -> None:
+        announce(url)
+        if sys.stdout.isatty():
+            typer.launch(url)
+
+    with TemporaryDirectory(prefix="uptdnet-demo-") as folder:
+        path = Path(folder, "demo.uptd")
+        model.save(path)
+        serve(path, port=port, ready=ready)
+
+
+def demo(
+    seed: Seed = 0,
+    serve: Annotated[bool, typer.Option("--serve", help="Skip the comparison, and open the map.")] = False,
+    port: Port = 8000,
+) -> None:
     """Generate travellers, compare models on them, and recommend. Needs no data."""
     import uptdnet
     from uptdnet.data.clock import MINUTE, to_datetime
@@ -15,6 +44,9 @@ def demo(seed: Seed = 0) -> None:
         f"Synthetic data: {len(log):,} check-ins by {len(log.users):,} made-up travellers at {len(places):,} places "
         f"in {', '.join(places.cities.ids)}.\n"
     )
+    if serve:
+        _open_map(uptdnet.fit(log, seed=seed), port)
+        return
     show(str(uptdnet.evaluate(log)))
 
     model = uptdnet.fit(log, seed=seed)
@@ -25,4 +57,5 @@ def demo(seed: Seed = 0) -> None:
     show(str(model.recommend(user=user, city=city, time=time, k=5, new_only=True)))
     show("\nAnd for a visitor whom the model has never seen:")
     show(str(model.recommend(city=city, time=time, k=5)))
-    show("\nNext, on your own log: uptdnet inspect LOG, then uptdnet fit LOG --output model.uptd")
+    show("\nSee it on a map: uptdnet demo --serve")
+    show("Next, on your own log: uptdnet inspect LOG, then uptdnet fit LOG --output model.uptd")

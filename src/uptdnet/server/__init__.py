@@ -1,0 +1,1 @@
+"""Recommendations over HTTP, and a map to see them on."""

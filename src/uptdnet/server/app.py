@@ -1,0 +1,131 @@
+"""The routes."""
+
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from pathlib import Path
+from typing import Annotated, Any
+
+from fastapi import FastAPI, Query
+from fastapi.exceptions import RequestValidationError
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
+from pydantic_core import to_json
+from starlette.exceptions import HTTPException
+from starlette.requests import Request as Http
+from starlette.responses import PlainTextResponse
+from starlette.responses import Response as Reply
+
+from uptdnet import __version__
+from uptdnet.errors import UptdnetError
+from uptdnet.models.base import Model
+from uptdnet.recommender.request import Request, Response
+from uptdnet.server import catalogue, spec
+from uptdnet.server.answers import Answerer, Batch, BatchResponse, parse_body
+from uptdnet.server.front import Front
+from uptdnet.server.guard import Guard
+from uptdnet.server.limits import Refusal, SlowLane, read_body, refuse
+from uptdnet.server.live import LiveModel
+from uptdnet.server.metrics import Metrics
+from uptdnet.server.pages import add_pages
+from uptdnet.server.trail import Trail, trail
+
+
+def _json(content: bytes) -> Reply:
+    return Reply(content, media_type="application/json")
+
+
+async def _refuse(http: Http, error: Exception) -> Reply:
+    """Give FastAPI's own refusals the shape of ours. Its wording would echo the input."""
+    if isinstance(error, RequestValidationError):
+        fault = error.errors()[0]
+        field = str(fault["loc"][1])[:100]
+        return refuse(UptdnetError(f"Invalid query: {field}: {fault['msg']}", field))
+    if isinstance(error, HTTPException):
+        return refuse(Refusal(error.status_code, f"{error.detail}. /docs lists the routes.", None, error.headers))
+    return refuse(error)
+
+
+def create_app(path: Path, guard: Guard, kind: type[Model] | None = None) -> Front:
+    metrics, lane = Metrics(), SlowLane()
+    live, answerer = LiveModel(path, kind, metrics), Answerer(lane, metrics)
+
+    @asynccontextmanager
+    async def lifespan(app: FastAPI) -> AsyncIterator[None]:
+        with live.watching():
+            yield
+
+    app = FastAPI(
+        title="uptdnet",
+        version=__version__,
+        summary="Where should this visitor go next?",
+        lifespan=lifespan,
+        openapi_url=None,
+        redirect_slashes=False,
+        responses=spec.REFUSALS,
+        exception_handlers=dict.fromkeys((UptdnetError, RequestValidationError, HTTPException, Exception), _refuse),
+        generate_unique_id_function=lambda route: route.name,
+        telemetry={"tracing": False, "metrics": False, "logs": False},  # They would record queries and bad input.
+    )
+
+    async def look_up(find: Callable[[catalogue.Catalogue], Any], body: bytes = b"") -> Reply:
+        return _json(await lane.run(lambda: to_json(find(live.current)), body))
+
+    @app.post("/v1/recommend", tags=["Recommend"], response_model=Response, openapi_extra=spec.takes(Request))
+    async def recommend(http: Http) -> Reply:
+        """The best places to go next. The server keeps no state: send fresh check-ins as `history`."""
+        body = await read_body(http)
+        return _json(await answerer.one(live.current.recommender, body))
+
+    @app.post("/v1/recommend/batch", tags=["Recommend"], response_model=BatchResponse, openapi_extra=spec.takes(Batch))
+    async def recommend_batch(http: Http) -> Reply:
+        """Many requests, answered in order by one model."""
+        body = await read_body(http)
+        return _json(await answerer.many(live.current.recommender, body))
+
+    @app.get("/v1/cities", tags=["Look up"], response_model=catalogue.Cities)
+    async def cities() -> Reply:
+        """Every city with a public place, the busiest first."""
+        return await look_up(lambda model: model.cities)
+
+    @app.get("/v1/places", tags=["Look up"], response_model=catalogue.Places)
+    async def places(search: Annotated[catalogue.PlaceSearch, Query()]) -> Reply:
+        """Public places, the most visited first."""
+        return await look_up(lambda model: model.places(search))
+
+    @app.get("/v1/backdrop", tags=["Look up"], response_model=catalogue.Backdrop)
+    async def backdrop(where: Annotated[catalogue.InCity, Query()]) -> Reply:
+        """A city's public places, in a form compact enough to draw."""
+        return await look_up(lambda model: model.backdrop(where.city))
+
+    @app.get("/v1/travellers", tags=["Look up"], response_model=catalogue.Travellers)
+    async def travellers(search: Annotated[catalogue.TravellerSearch, Query()]) -> Reply:
+        """Who has been to a city's public places: visitors before locals, and the most active first."""
+        return await look_up(lambda model: model.travellers(search))
+
+    @app.post("/v1/trail", tags=["Look up"], response_model=Trail, openapi_extra=spec.takes(Request))
+    async def trail_and_taste(http: Http) -> Reply:
+        """The history that a request rests on. It is a POST so that the user's id stays out of proxies' logs."""
+        body = await read_body(http)
+        return await look_up(lambda model: trail(model, parse_body(body)), body)
+
+    @app.get("/v1/model", tags=["Operate"], response_model=catalogue.ModelInfo)
+    async def model_info() -> Reply:
+        """The model being served, and when it was loaded."""
+        return _json(to_json(live.current.info))
+
+    @app.get("/healthz", tags=["Operate"], response_model=dict[str, str], openapi_extra={"security": []})
+    async def health(http: Http) -> Reply:
+        """Answers once a model is loaded and warm. It needs no token."""
+        return _json(b'{"status":"ok"}')
+
+    @app.get("/metrics", tags=["Operate"], response_class=PlainTextResponse)
+    async def prometheus_metrics() -> Reply:
+        """The sums of all workers, in Prometheus's text format."""
+        return Reply(metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+
+    @app.get("/openapi.json", include_in_schema=False)
+    async def openapi() -> Reply:
+        return await look_up(lambda model: spec.complete(app, model, needs_token=guard.token is not None))
+
+    add_pages(app, guard)
+    shortcuts = {("POST", "/v1/recommend"): recommend, ("GET", "/healthz"): health, ("HEAD", "/healthz"): health}
+    return Front(app, guard, metrics, frozenset(app.openapi()["paths"]), shortcuts)

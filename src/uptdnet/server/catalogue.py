@@ -1,0 +1,192 @@
+"""Look-ups in a model's cities, places and travellers. Private places are in none of them, not even in a count."""
+
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+import numpy as np
+from pydantic import BaseModel, ConfigDict, Field
+
+from uptdnet.arrays import Ints
+from uptdnet.data.clock import to_iso
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.recommender.recommender import Recommender
+from uptdnet.recommender.request import Text
+
+MAX_PAGE = 1_000
+MAX_BACKDROP = 200_000
+_DECIMALS_OF_A_METRE = 5
+
+
+class InCity(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    city: Text = Field(description="Case and spacing do not matter.")
+
+
+class Page(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    limit: int = Field(100, ge=1, le=MAX_PAGE)
+    offset: int = Field(0, ge=0)
+
+    def of(self, numbers: Ints) -> list[int]:
+        chosen: list[int] = numbers[self.offset : self.offset + self.limit].tolist()
+        return chosen
+
+
+class TravellerSearch(Page, InCity):
+    pass
+
+
+class PlaceSearch(Page):
+    city: Text | None = None
+    q: Text = Field("", description="A part of the name, category or id, in any case.")
+    category: list[Text] = Field([], description="Keep to these categories.")
+    poi: list[Text] = Field([], description="Keep to these ids.")
+
+
+@dataclass
+class ModelInfo:
+    """The counts leave out private places. `probabilities` is false where scores only give an order."""
+
+    model: str
+    settings: dict[str, Any]
+    seed: int
+    fingerprint: str
+    checkins: int
+    users: int
+    pois: int
+    cities: int
+    first: str
+    last: str
+    probabilities: bool
+    loaded: datetime
+
+
+@dataclass
+class City:
+    name: str
+    zone: str
+    places: int
+    checkins: int
+    visitor_checkins: int
+
+
+@dataclass
+class Cities:
+    cities: list[City]
+
+
+@dataclass
+class Place:
+    poi: str
+    lat: float
+    lon: float
+    city: str
+    category: str | None
+    name: str | None
+    visitors: int
+
+
+@dataclass
+class Places:
+    total: int
+    places: list[Place]
+
+
+@dataclass
+class Backdrop:
+    """A city's places as columns, and its categories; of both, the most visited first."""
+
+    poi: list[str]
+    lat: list[float]
+    lon: list[float]
+    categories: list[str]
+
+
+@dataclass
+class Traveller:
+    user: str
+    home: str
+    checkins: int
+    last: str
+
+
+@dataclass
+class Travellers:
+    total: int
+    travellers: list[Traveller]
+
+
+class Catalogue:
+    def __init__(self, recommender: Recommender, loaded: datetime) -> None:
+        self.recommender, self._log, self._places = recommender, recommender.log, recommender.log.places
+        log, places, public = self._log, self._places, recommender.public
+        self._public_rows = public[log.place]
+        popular_first = np.argsort(-log.visitors, kind="stable")
+        self._popular = popular_first[public[popular_first]]
+        counts = [
+            np.bincount(city, minlength=len(places.cities)).tolist()
+            for city in (places.city[public], log.city[self._public_rows], log.city[self._public_rows & log.away])
+        ]
+        cities = [city for city in map(City, places.cities.ids, places.city_zones, *counts) if city.places]
+        self.cities = Cities(sorted(cities, key=lambda city: -city.checkins))
+        in_public: dict[str, Any] = {"checkins": sum(counts[1]), "pois": len(self._popular), "cities": len(cities)}
+        self.info = ModelInfo(**recommender.info() | in_public, probabilities=recommender.model.logits, loaded=loaded)
+
+    def _popular_in(self, city: str | None) -> Ints:
+        if city is None:
+            return self._popular
+        return self._popular.compress(self._places.city[self._popular] == self.recommender.gazetteer.city(city))
+
+    def category(self, place: int) -> str | None:
+        number = self._places.category.item(place)
+        return None if number == UNKNOWN else self._places.categories[number]
+
+    def _place(self, place: int) -> Place:
+        places = self._places
+        return Place(
+            poi=places.ids[place],
+            lat=places.lat.item(place),
+            lon=places.lon.item(place),
+            city=places.cities[places.city[place]],
+            category=self.category(place),
+            name=places.name[place],
+            visitors=self._log.visitors.item(place),
+        )
+
+    def places(self, search: PlaceSearch) -> Places:
+        places, found = self._places, self._popular_in(search.city)
+        if search.poi:
+            found = found[np.isin(found, places.ids.numbers(search.poi))]
+        if search.category:
+            matches = self.recommender.gazetteer.categories.matches
+            found = found[np.isin(places.category[found], [each for name in search.category for each in matches(name)])]
+        if part := search.q.strip().casefold():
+            texts = (f"{places.name[at] or ''}\n{self.category(at) or ''}\n{places.ids[at]}" for at in found.tolist())
+            found = found[np.fromiter((part in text.casefold() for text in texts), bool)]
+        return Places(len(found), [self._place(place) for place in search.of(found)])
+
+    def backdrop(self, city: str) -> Backdrop:
+        places, found = self._places, self._popular_in(city)
+        visitors = np.bincount(places.category[found] - UNKNOWN, self._log.visitors[found])[1:]
+        categories = np.argsort(-visitors, kind="stable")[: np.count_nonzero(visitors)]
+        found = found[:MAX_BACKDROP]
+        return Backdrop(
+            poi=[places.ids[place] for place in found.tolist()],
+            lat=places.lat[found].round(_DECIMALS_OF_A_METRE).tolist(),
+            lon=places.lon[found].round(_DECIMALS_OF_A_METRE).tolist(),
+            categories=[places.categories[number] for number in categories],
+        )
+
+    def travellers(self, search: TravellerSearch) -> Travellers:
+        log, city = self._log, self.recommender.gazetteer.city(search.city)
+        rows = (self._public_rows & (log.city == city)).nonzero()[0]
+        users, starts, counts = np.unique(log.user[rows], return_index=True, return_counts=True)
+        homes, last = log.homes[users], log.time[rows[starts + counts - 1]]
+        chosen = [
+            Traveller(log.users[users[at]], self._places.cities[homes[at]], counts.item(at), to_iso(last[at]))
+            for at in search.of(np.lexsort((-counts, homes == city)))
+        ]
+        return Travellers(len(users), chosen)

@@ -1,0 +1,85 @@
+"""How much one request may ask of the server, and how a refusal is worded."""
+
+import asyncio
+import json
+from collections.abc import Callable, Mapping
+from concurrent.futures import ThreadPoolExecutor
+from typing import TypeVar
+
+from starlette.requests import Request as Http
+from starlette.responses import Response as Reply
+
+from uptdnet.errors import UptdnetError
+
+T = TypeVar("T")
+
+MIB = 2**20
+MAX_HEAD_BYTES = 64 * 1024
+MAX_BODY_BYTES = 16 * MIB
+MAX_BODY_SECONDS = 60
+MAX_VALUES = 1_000_000
+MAX_BATCH = 1_000
+MAX_BATCH_RESULTS = 100_000
+MAX_WAITING_BYTES = 256 * MIB
+_LEAST_WAITING_BYTES = MIB // 4
+
+
+class Refusal(UptdnetError):
+    """A refusal with a status of its own. Any other `UptdnetError` is a 422."""
+
+    def __init__(
+        self, status: int, message: str, field: str | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
+        super().__init__(message, field)
+        self.status, self.headers = status, headers
+
+
+def refuse(error: Exception) -> Reply:
+    if not isinstance(error, UptdnetError):
+        error = Refusal(500, "The server failed. Its log says where.")
+    status, headers = (error.status, error.headers) if isinstance(error, Refusal) else (422, None)
+    return Reply(json.dumps(error.to_dict()), status, headers, "application/json")
+
+
+def _check_size(size: int) -> None:
+    if size > MAX_BODY_BYTES:
+        raise Refusal(413, f"The body is over {MAX_BODY_BYTES // MIB} MiB. Send a shorter history or a smaller batch.")
+
+
+async def read_body(http: Http) -> bytes:
+    """Stops at the first chunk past the limit, whether or not the client declared a length."""
+    _check_size(int(http.headers.get("content-length", 0)))
+    body = bytearray()
+    try:
+        async with asyncio.timeout(MAX_BODY_SECONDS):
+            async for chunk in http.stream():
+                body += chunk
+                _check_size(len(body))
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
+    return bytes(body)
+
+
+def check_values(body: bytes) -> None:
+    """Parsing takes time and memory by the value, and stops all threads, so they are counted first."""
+    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+        raise Refusal(413, f"The body has over {MAX_VALUES:,} values. Send a shorter history or a smaller batch.")
+
+
+class SlowLane:
+    """Threads for heavy work, which leave the event loop free for small requests."""
+
+    def __init__(self) -> None:
+        # Two, so that one long job holds up no other. More would only take turns from the event loop.
+        self._threads = ThreadPoolExecutor(2, "uptdnet-slow")
+        self._waiting_bytes = 0
+
+    async def run(self, work: Callable[[], T], body: bytes = b"") -> T:
+        size = max(len(body), _LEAST_WAITING_BYTES)
+        if self._waiting_bytes + size > MAX_WAITING_BYTES:
+            raise Refusal(429, "Too many heavy requests are waiting. Try again shortly.", None, {"retry-after": "1"})
+        self._waiting_bytes += size
+        try:
+            return await asyncio.get_running_loop().run_in_executor(self._threads, work)
+        finally:
+            self._waiting_bytes -= size

@@ -1,0 +1,105 @@
+"""The model being served, and its replacement when the file changes."""
+
+import gc
+import logging
+import multiprocessing
+import signal
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import Any
+
+from uptdnet.data.clock import DAY, HOUR, to_datetime
+from uptdnet.errors import UptdnetError
+from uptdnet.models.base import Model
+from uptdnet.recommender.recommender import Recommender, load
+from uptdnet.server.catalogue import Catalogue
+from uptdnet.server.front import without_message
+from uptdnet.server.metrics import Metrics
+
+logger = logging.getLogger("uptdnet.server")
+
+_SECONDS_BETWEEN_LOOKS = 0.25
+_OPEN_OCEAN = {"lat": -48.9, "lon": -123.4}
+
+
+def _warm_up(recommender: Recommender) -> None:
+    """Take each path of a request once, so that no import, index or compilation lands on a user's."""
+    log, places = recommender.log, recommender.log.places
+    place, time = int(log.place[-1]), int(log.time[-1])
+    near = {"lat": places.lat.item(place), "lon": places.lon.item(place)}
+    city, user = places.cities[places.city[place]], log.users[log.user[-1]]
+    history = [
+        {"poi": "\0far", "time": to_datetime(time - DAY), **_OPEN_OCEAN},
+        {"poi": "\0near", "time": to_datetime(time - HOUR), **near},
+        {"poi": places.ids[place], "time": to_datetime(time)},
+    ]
+    requests: list[dict[str, Any]] = [
+        {"city": city},
+        {"city": city, "user": user, "new_only": True},
+        {"near": near, "radius_km": 5, "categories": places.categories.ids[:1], "exclude": ["\0near"]},
+        {"city": city, "history": history},
+    ]
+    # A log may hold an id or a year that no request may, so only the first has to succeed.
+    recommender.recommend(requests[0]).to_json()
+    for request in requests:
+        list(recommender.recommend_many([request]))
+
+
+def _stamp(path: Path) -> tuple[int, ...] | None:
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+
+
+class LiveModel:
+    """A request reads `current` once, so it sees one model from start to end whatever happens to the file."""
+
+    def __init__(self, path: Path, kind: type[Model] | None, metrics: Metrics) -> None:
+        self._path, self._kind, self._metrics = path, kind, metrics
+        self._tried = _stamp(path)
+        self._load()
+
+    def _load(self) -> None:
+        recommender = load(self._path, self._kind)
+        _warm_up(recommender)
+        self.current = Catalogue(recommender, loaded=datetime.now(UTC))
+        self._metrics.loaded.set_to_current_time()
+
+    def _swap(self) -> None:
+        try:
+            self._load()
+        except Exception as error:
+            cause = str(error) if isinstance(error, UptdnetError) else f"Loading failed with {without_message(error)}"
+            logger.error("Still serving the previous model. %s", cause)
+            self._metrics.swaps_failed.inc()
+        else:
+            logger.info("Swapped to the new %s: %r", self._path, self.current.recommender)
+            self._metrics.swaps_done.inc()
+        gc.collect()
+
+    def _watch(self, stop: threading.Event) -> None:
+        seen, supervisor = self._tried, multiprocessing.parent_process()
+        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
+            if supervisor and not supervisor.is_alive():
+                signal.raise_signal(signal.SIGTERM)  # An orphan would keep the port.
+                return
+            before, seen = seen, _stamp(self._path)
+            if seen == before != self._tried:  # A file that is still changing is being copied.
+                self._tried = seen
+                self._swap()
+
+    @contextmanager
+    def watching(self) -> Iterator[None]:
+        stop = threading.Event()
+        watcher = threading.Thread(target=self._watch, args=(stop,), name="uptdnet-watch", daemon=True)
+        watcher.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            watcher.join()

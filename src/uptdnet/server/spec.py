@@ -1,0 +1,38 @@
+"""The parts of the OpenAPI document that FastAPI cannot work out, since routes read their own bodies."""
+
+from typing import Any
+
+from fastapi import FastAPI
+from pydantic import BaseModel
+
+from uptdnet.recommender.request import Request
+from uptdnet.server.answers import Batch, Error
+from uptdnet.server.catalogue import Catalogue
+
+REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Error, "description": "The cause and the cure"}}
+_REFERENCE = "#/components/schemas/{model}"
+
+
+def _refer_to(model: type[BaseModel]) -> dict[str, str]:
+    return {"$ref": _REFERENCE.format(model=model.__name__)}
+
+
+def takes(body: type[BaseModel]) -> dict[str, Any]:
+    """A route's `openapi_extra`."""
+    return {"requestBody": {"required": True, "content": {"application/json": {"schema": _refer_to(body)}}}}
+
+
+def complete(app: FastAPI, catalogue: Catalogue, *, needs_token: bool) -> dict[str, Any]:
+    """The document, with examples that this model can answer."""
+    spec, batch = app.openapi(), Batch.model_json_schema()
+    request = Request.model_json_schema(ref_template=_REFERENCE)
+    batch["properties"]["requests"]["items"] = _refer_to(Request)
+    schemas = request.pop("$defs") | {"Request": request, "Batch": batch}
+    for city in catalogue.cities.cities[:1]:
+        example = {"city": city.name, "k": 5}
+        request["examples"], batch["examples"] = [example], [{"requests": [example]}]
+    components = {"schemas": spec["components"]["schemas"] | schemas}
+    if not needs_token:
+        return spec | {"components": components}
+    components["securitySchemes"] = {"token": {"type": "http", "scheme": "bearer"}}
+    return spec | {"components": components, "security": [{"token": []}]}

@@ -1,0 +1,91 @@
+"""One traveller's latest stops in a city, and their taste there beside their taste at home."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+import numpy as np
+
+from uptdnet.arrays import Ints
+from uptdnet.data.clock import local_hour, to_iso
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.recommender.request import Request
+from uptdnet.server.catalogue import Catalogue
+
+MAX_STOPS = 100
+_MOST_TASTES = 8
+_PARTS_OF_DAY = ("Night", "Morning", "Afternoon", "Evening")  # six hours each, from midnight
+
+
+@dataclass
+class Stop:
+    poi: str
+    time: str
+    lat: float
+    lon: float
+    category: str | None
+    name: str | None
+    private: bool
+
+
+@dataclass
+class Taste:
+    """The share of the traveller's check-ins at public places."""
+
+    label: str
+    home: float
+    here: float
+
+
+@dataclass
+class Trail:
+    """`stops` holds the latest, oldest first. `taste` is by time of day where the places have no categories."""
+
+    city: str
+    home: str | None
+    stops: list[Stop]
+    taste_by: Literal["category", "time of day"]
+    taste: list[Taste]
+
+
+def _tastes(labels: list[str], at_home: Ints, here: Ints) -> list[Taste]:
+    home, away = (np.bincount(rows, minlength=len(labels)) / max(1, len(rows)) for rows in (at_home, here))
+    strongest = np.argsort(-(home + away), kind="stable")[: min(_MOST_TASTES, np.count_nonzero(home + away))]
+    return [Taste(labels[number], home.item(number), away.item(number)) for number in strongest.tolist()]
+
+
+def trail(catalogue: Catalogue, request: Request) -> Trail:
+    recommender, log, places = catalogue.recommender, catalogue.recommender.log, catalogue.recommender.log.places
+    asked = recommender.ask(request)
+    history, city, user = asked.query.history, asked.query.city, asked.query.user
+    home = history.home() if user == UNKNOWN else log.homes.item(user)
+    known = history.place < len(places)
+    private = known & ~recommender.public.take(history.place, mode="clip")
+    # Anyone can put any id into a sent history, so only a stored check-in shows that a private place is their own.
+    own = np.isin(history.place, [] if user == UNKNOWN else log.place[log.span(user)])
+    shown = (history.city == city) & ~np.isnan(history.lat) & (own | ~private)
+
+    stops = []
+    for row in shown.nonzero()[0][-MAX_STOPS:].tolist():
+        place = history.place.item(row)
+        if known[row]:
+            poi, category, name = places.ids[place], catalogue.category(place), places.name[place]
+        else:
+            stranger = asked.strangers[place - len(places)]
+            poi, category, name = stranger.poi, stranger.category, stranger.name
+        lat, lon = history.lat.item(row), history.lon.item(row)
+        stops.append(Stop(poi, to_iso(history.time[row]), lat, lon, category, name, bool(private[row])))
+
+    by_category = len(places.categories) > 0
+    labels = places.categories.ids if by_category else list(_PARTS_OF_DAY)
+    kind = history.category if by_category else local_hour(history.time, history.offset) // 6
+    counted = ~private & (kind != UNKNOWN)
+    # Someone whose only check-ins are the ones sent from here has not shown where they live.
+    homeless = home == UNKNOWN or (user == UNKNOWN and (history.city == city).all())
+    at_home = counted & (history.city == home) & (not homeless)
+    return Trail(
+        city=places.cities[city],
+        home=None if homeless else places.cities[home],
+        stops=stops,
+        taste_by="category" if by_category else "time of day",
+        taste=_tastes(labels, kind[at_home], kind[counted & (history.city == city)]),
+    )
