@@ -1,0 +1,1 @@
+"""Timings of every feature, through the library, the command and HTTP. Run `python -m benchmarks --help`."""

@@ -1,0 +1,146 @@
+"""The parts, in the order in which they run. Each yields its figures as it gets them."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+import numpy as np
+
+import uptdnet
+from benchmarks import features, peer
+from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_city, visitors_requests
+from benchmarks.measure import Figure, command, latency, timed
+from uptdnet.evaluation.protocols import make_benchmark
+from uptdnet.evaluation.run import fit_on
+from uptdnet.models.registry import make_model
+
+
+def prepare(bench: Bench) -> Iterator[Figure]:
+    """Generate the synthetic logs and install the peer, unless the cache has them."""
+    for name in SYNTHETIC:
+        yield Figure(f"Synthetic log: {name}", bench.log(name).stat().st_size / 1e6, "MB")
+    peer.environment(bench)
+
+
+def start(bench: Bench) -> Iterator[Figure]:
+    """Commands that need no log. The demo also leaves any compiled code cached for the other parts."""
+    yield command("--help", repeats=2 * bench.repeats - 1).figure("Command: --help", most=0.3)
+    yield command("models").figure("Command: models")
+    yield command("demo").figure("Command: demo", most=60)
+
+
+def training(bench: Bench) -> Iterator[Figure]:
+    """How fast the networks train."""
+    log = uptdnet.read_checkins(bench.log("gowalla"))
+    benchmark = make_benchmark(uptdnet.read_checkins(bench.log("washington")), "temporal" if bench.smoke else "paper")
+    fit_on(benchmark, make_model("flashback", epochs=1))  # PyTorch imports much of itself at the first step.
+    for name in ("flashback", "uptdnet"):
+        effort = make_model(name, epochs=3, patience=0).fit(log).effort
+        detail = f"{effort.examples:,} examples: three epochs in each city, batching included"
+        yield Figure(f"{name} on Gowalla", effort.examples / effort.seconds, "a second", detail, least=25_000)
+    seconds = timed(fit_on, benchmark, make_model("uptdnet", **{"epochs": 2} if bench.smoke else {}))[1]
+    detail = "half of both directions; with the choice of the stopping epoch"
+    yield Figure("uptdnet on Washington-Baltimore, paper protocol, one direction", seconds / 2, "s", detail, most=10)
+
+
+def reading(bench: Bench) -> Iterator[Figure]:
+    """Reading 10 million synthetic rows that name no city."""
+    cost = command("inspect", bench.log("no-cities"))
+    yield cost.figure("Command: inspect", most=60)
+    yield Figure("Its peak memory", cost.gigabytes, "GB", " ".join(re.findall(r"Read [\d,]+ rows.*", cost.messages)), 4)
+
+
+def _extremes(bench: Bench, name: str) -> Iterator[Figure]:
+    model = uptdnet.load(bench.fitted(name)[0])
+    log, city = model.log, largest_city(model.log)
+    where = f"city of {np.diff(log.places.city_starts)[city]:,} places"
+    yield latency(f"A visitor, {where}", model.recommend, visitors_requests(log, 200, city), bench.seconds, most=20)
+    rows, request = log.span(log.users.number(HEAVY_USER)), {"city": log.places.cities[city]}
+    who = f"A user with {rows.stop - rows.start:,}"
+    stored, sent = request | {"user": HEAVY_USER}, request | {"history": history_of(log, rows)}
+    yield latency(f"{who} stored check-ins, {where}", model.recommend, [stored], bench.seconds, most=20)
+    yield latency(f"{who} sent check-ins, {where}", model.recommend, [sent], bench.seconds)
+
+
+def scale(bench: Bench) -> Iterator[Figure]:
+    """Fitting 1 and 10 million synthetic check-ins at 500,000 places in 200 cities, from a CSV file."""
+    small = bench.fitted("million")[1]
+    yield small.figure("Command: fit, 1 million")
+    path, large = bench.fitted("ten-million")
+    yield large.figure("Command: fit, 10 million", most=900)
+    yield Figure("Its peak memory", large.gigabytes, "GB", most=8)
+    yield Figure("Ten times the rows cost", large.seconds / small.seconds, "times", most=12)
+    yield Figure("Model file", path.stat().st_size / 1e6, "MB")
+    yield command("recommend", path, "--city=Lisbon", "--user=u1000").figure("Command: recommend")
+    yield from _extremes(bench, "ten-million")
+
+
+def metropolis(bench: Bench) -> Iterator[Figure]:
+    """A synthetic city of over 100,000 places."""
+    yield bench.fitted("metropolis")[1].figure("Command: fit")
+    yield from _extremes(bench, "metropolis")
+
+
+def load(bench: Bench) -> Iterator[Figure]:
+    """The server under load, with the Gowalla model."""
+    from benchmarks.serving import measure
+
+    found = measure(bench.fitted("gowalla")[0], bench.log("gowalla"), seconds=1 if bench.smoke else 10)
+    setting = f"{found['workers']} workers, {found['connections']} connections"
+    for key in ("empty", "recommend", "beside_heavy", "swapping"):
+        each, title, main = found[key], key.replace("_", " ").capitalize(), key == "recommend"
+        detail = f"{setting}; {each['server_cpu_ms']:.2f} ms of the server's CPU each"
+        yield Figure(f"{title}: rate", each["per_second"], "a second", detail, least=500 if main else None)
+        detail = f"median {each['p50_ms']:.1f} ms, most {each['max_ms']:.1f} ms"
+        yield Figure(f"{title}: p99", each["p99_ms"], "ms", detail, most=50 if main else None)
+        yield Figure(f"{title}: errors", each["errors"], "requests", f"of {each['requests']:,}", most=0)
+    memory = found["swapping"]["memory_mb"]
+    detail = ", ".join(f"{each:.0f}" for each in memory)
+    yield Figure(f"Memory gained over {found['swapping']['swaps']} swaps", memory[-1] - memory[0], "MB", detail)
+
+
+def cluster(bench: Bench) -> Iterator[Figure]:
+    """One process against `--cluster local`, on Gowalla."""
+    model = bench.fitted("gowalla")[0]
+    requests = visitors_requests(uptdnet.load(model).log, 600 if bench.smoke else 30_000)
+    epochs = 1 if bench.smoke else 5
+    network = "--model=uptdnet", f"--set=epochs={epochs}", "--set=patience=0", "--output", bench.work / "network.uptd"
+    jobs = {
+        f"fit --model uptdnet, {epochs} epochs": ("fit", bench.log("gowalla"), *network),
+        f"recommend, {len(requests):,} requests": (
+            "recommend",
+            model,
+            "--requests",
+            features.batch_file(bench, requests),
+        ),
+    }
+    idle = command("recommend", model, f"--city={requests[0]['city']}", "--cluster=local")
+    yield Figure("Starting and stopping a local cluster, with one request", idle.seconds, "s")
+    for title, arguments in jobs.items():
+        yield command(*arguments).figure(f"{title}: one process")
+        yield Figure(f"{title}: --cluster local", command(*arguments, "--cluster=local").seconds, "s")
+
+
+def study(bench: Bench) -> Iterator[Figure]:
+    """The researcher's commands, on Washington-Baltimore."""
+    log, protocol = bench.log("washington"), "--protocol=" + ("temporal" if bench.smoke else "paper")
+    yield command("evaluate", log, protocol, "--model", bench.model).figure("Command: evaluate")
+    yield command("tune", log, protocol, "--model", bench.model, "--trials=2").figure("Command: tune, 2 trials")
+    few = ["--model=habit", "--model=flashback"] * bench.smoke
+    cost = command("reproduce", log, protocol, "--quick", *few, "--output", bench.work / "study")
+    yield cost.figure("Command: reproduce --quick", most=300)
+
+
+PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
+    "prepare": prepare,
+    "start": start,
+    "peer": peer.compare,
+    "training": training,
+    "reading": reading,
+    "scale": scale,
+    "metropolis": metropolis,
+    "load": load,
+    **{name: partial(features.on_log, name) for name in ("gowalla", "washington", "million")},
+    "cluster": cluster,
+    "study": study,
+}

@@ -1,0 +1,267 @@
+"""Real Ray clusters, wholly on loopback: a local one, and one of two nodes with a core each."""
+
+import json
+import logging
+import os
+import secrets
+import signal
+import sys
+import tempfile
+import time
+import warnings
+from contextlib import suppress
+from contextvars import Context
+from functools import partial
+from itertools import count, islice
+from operator import mul, truediv
+from pathlib import Path
+from uuid import uuid4
+
+import numpy as np
+import psutil
+import pytest
+import ray
+from ray.cluster_utils import Cluster
+
+import uptdnet
+from uptdnet.distributed.connection import on_loopback
+from uptdnet.distributed.workers import Workers
+from uptdnet.models.registry import DEFAULT_MODEL, make_model
+from uptdnet.parallel import spread
+from uptdnet.report.reproduce import reproduce
+
+
+@pytest.fixture(scope="module", autouse=True)
+def ray_folder():
+    """Keep Ray away from the user's own token and folder, and send workers the functions of this file."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_TMPDIR", folder)
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+        ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
+        yield Path(folder)
+
+
+def test_a_local_cluster_is_closed_to_others_and_leaves_nothing_behind(ray_folder):
+    earlier, environment = set(psutil.Process().children(recursive=True)), dict(os.environ)
+    with uptdnet.cluster("local"):
+        assert os.getpid() not in spread(lambda *_: os.getpid(), None, range(4))
+        started = set(psutil.Process().children(recursive=True)) - earlier
+        sockets = [each for process in (*started, psutil.Process()) for each in process.net_connections()]
+        assert {end.ip.removeprefix("::ffff:") for each in sockets for end in (each.laddr, each.raddr) if end} == {
+            "127.0.0.1"
+        }
+        assert not [each for each in started if any(word.endswith("dashboard.py") for word in each.cmdline())]
+        assert [each.stat().st_mode & 0o777 for each in ray_folder.glob("uptdnet-*")] == [0o700]
+        unfinished = spread(mul, 2, count())
+        assert next(unfinished) == 0
+    with pytest.raises(uptdnet.UptdnetError, match="cluster is closed"):
+        next(unfinished)
+    _, left = psutil.wait_procs(started, timeout=10)
+    assert not [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
+    assert not ray.is_initialized()
+    assert not list(ray_folder.glob("uptdnet-*"))
+    assert dict(os.environ) == environment
+    assert list(spread(lambda *_: os.getpid(), None, range(2))) == [os.getpid()] * 2
+
+
+@pytest.fixture(scope="module")
+def nodes():
+    with on_loopback():
+        nodes = Cluster()
+        try:
+            nodes.add_node(include_dashboard=False, _system_config={"health_check_period_ms": 500})
+            nodes.add_node()
+            yield nodes
+        finally:
+            nodes.shutdown()
+
+
+def test_a_batch_from_the_command_line_prints_the_same_bytes(nodes, run, log, tmp_path):
+    uptdnet.fit(log, "habit").save(tmp_path / "model.uptd")
+    lines = [json.dumps({"user": f"u{n % 70}", "city": "Lisbon", "time": "2025-01-01", "k": n % 9}) for n in range(900)]
+    arguments = "recommend", tmp_path / "model.uptd", "--requests", "-"
+    alone, shared = (run(*arguments, *more, input="\n".join(lines)) for more in ([], ["--cluster", nodes.address]))
+    assert len(alone.stdout.splitlines()) == 900
+    assert (shared.returncode, shared.stdout) == (alone.returncode, alone.stdout)
+    assert "Joining the cluster" in shared.stderr
+
+
+def test_a_wrong_token_gets_a_message(nodes, run, tmp_path):
+    environment = os.environ | {"RAY_AUTH_TOKEN": "not the one"}
+    done = run("recommend", tmp_path / "model.uptd", "--cluster", nodes.address, env=environment)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert "RAY_AUTH_TOKEN" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr
+
+
+def test_asking_for_gpus_that_are_not_there_does_not_wait_for_ever(nodes):
+    with pytest.raises(uptdnet.UptdnetError, match="no GPU"), uptdnet.cluster(nodes.address, gpus=1):
+        pass
+
+
+def node():
+    return ray.get_runtime_context().get_node_id()
+
+
+def meet(folder, _):
+    """Hold this core until a task has reached the other node too."""
+    (folder / node()).touch()
+    deadline = time.monotonic() + 60
+    while len(list(folder.iterdir())) < 2 and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return node()
+
+
+def die_once(mark, function, shared, task):
+    result = function(shared, task)
+    with suppress(FileExistsError):
+        mark.touch(exist_ok=False)
+        os.kill(os.getpid(), signal.SIGKILL)
+    return result
+
+
+class Stamped:
+    """Gets a new stamp each time it is unpickled."""
+
+    def __reduce__(self):
+        return uuid4, ()
+
+
+def untimed(figures):
+    if not isinstance(figures, dict):
+        return figures
+    return {key: untimed(value) for key, value in figures.items() if not key.endswith("seconds")}
+
+
+def fitting(log, folder):
+    uptdnet.fit(log, "uptdnet", epochs=2).save(folder / "model.uptd")
+    return (folder / "model.uptd").read_bytes()
+
+
+def evaluating(log, folder):
+    return untimed(uptdnet.evaluate(log, [DEFAULT_MODEL, make_model("uptdnet", epochs=2)]))
+
+
+def recommending(log, folder):
+    model = Context().run(uptdnet.fit, log)
+    requests = [{"user": f"u{n % 70}", "city": "Madrid", "time": "2025-01-01", "k": n % 9} for n in range(600)]
+    return [each.to_dict() for each in model.recommend_many(requests)]
+
+
+def reproducing(log, folder):
+    return untimed(reproduce(log, folder / uuid4().hex, ["habit", "flashback"], seeds=2, settings={"epochs": 2}))
+
+
+def tuning(log, folder):
+    return uptdnet.tune(log, "habit", trials=6)
+
+
+class TestOnTwoNodes:
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def joined(cls, nodes):
+        with uptdnet.cluster(nodes.address):
+            yield
+
+    def test_both_nodes_work(self, tmp_path):
+        assert len(set(spread(meet, tmp_path, range(4)))) == 2
+
+    def test_results_keep_their_order_when_later_tasks_end_first(self):
+        waits = [0.3, 0, 0.1, 0, 0]
+        assert list(spread(lambda _, task: time.sleep(waits[task]) or task, None, range(5))) == [0, 1, 2, 3, 4]
+
+    def test_an_endless_stream_is_read_only_a_little_ahead(self):
+        tasks = count()
+        assert list(islice(spread(mul, 3, tasks), 30)) == list(range(0, 90, 3))
+        assert next(tasks) < 50
+
+    def test_a_stream_that_breaks_still_gives_the_results_before_the_break(self):
+        results = spread(mul, 2, map(int, ["1", "2", "three", "4"]))
+        assert [next(results), next(results)] == [2, 4]
+        with pytest.raises(ValueError, match="three"):
+            next(results)
+
+    def test_the_shared_value_is_rebuilt_once_a_worker_and_never_outlives_its_tasks(self):
+        first, second = (set(spread(lambda stamp, _: (os.getpid(), stamp), Stamped(), range(20))) for _ in range(2))
+        assert len(first) == len(dict(first))
+        assert not first & second
+
+    def test_arrays_stay_writable_both_ways(self):
+        large = np.zeros(100_000)
+        for flags, array in spread(lambda a, b: ((a.flags.writeable, b.flags.writeable), a + b), large, [large] * 2):
+            assert (*flags, array.flags.writeable) == (True, True, True)
+
+    def test_a_workers_own_spread_runs_in_place(self):
+        def nested(*_):
+            return set(spread(lambda *_: os.getpid(), None, range(3))) == {os.getpid()}
+
+        assert list(spread(nested, None, range(3))) == [True] * 3
+
+    def test_a_lone_task_spreads_its_own_work(self):
+        (inner,) = spread(lambda *_: set(spread(lambda *_: ray.get_runtime_context().get_task_id(), 0, "ab")), 0, [0])
+        assert len(inner) == 2
+
+    def test_errors_come_back_as_themselves(self):
+        def refuse(_, task):
+            raise uptdnet.UptdnetError(f"No {task}.", "city")
+
+        with pytest.raises(uptdnet.UptdnetError) as caught:
+            list(spread(refuse, None, ["Atlantis", "Utopia"]))
+        assert type(caught.value) is uptdnet.UptdnetError
+        assert caught.value.to_dict() == {"error": "No Atlantis.", "field": "city"}
+        with pytest.raises(ZeroDivisionError, match="On a worker"):
+            list(spread(truediv, 1, [1, 0]))
+
+    def test_code_that_a_worker_lacks_is_named(self, tmp_path, monkeypatch):
+        (tmp_path / "only_here.py").write_text("def first(shared, task):\n    return shared\n")
+        monkeypatch.syspath_prepend(tmp_path)
+        with pytest.raises(uptdnet.UptdnetError, match=r"only_here.*every node"):
+            list(spread(__import__("only_here").first, None, range(2)))
+
+    def test_a_worker_with_another_version_is_refused(self, monkeypatch):
+        monkeypatch.setattr("uptdnet.distributed.workers.__version__", "0.0.1")
+        with pytest.raises(uptdnet.UptdnetError, match=r"Install 0\.0\.1"):
+            list(spread(mul, 1, range(2)))
+
+    def test_a_task_that_always_kills_its_worker_ends_in_a_message(self):
+        with pytest.raises(uptdnet.UptdnetError, match="could not finish a task"):
+            list(spread(lambda _, task: task or os.kill(os.getpid(), signal.SIGKILL), None, [0, 1]))
+
+    def test_an_open_connection_is_shared_and_left_open(self, nodes):
+        with pytest.raises(uptdnet.UptdnetError, match="address auto"), uptdnet.cluster(nodes.address):
+            pass
+        with uptdnet.cluster("auto"):
+            assert list(spread(mul, 2, range(2))) == [0, 2]
+        assert list(spread(mul, 3, range(2))) == [0, 3]
+
+    def test_warnings_reach_the_user(self, travellers, caplog):
+        with caplog.at_level(logging.WARNING, "uptdnet"):
+            uptdnet.evaluate(travellers.drop("category"), ["popular", make_model("uptdnet", epochs=1)])
+        assert caplog.text.count("similarity loss is off") == 1
+        with pytest.warns(RuntimeWarning, match="mind this"):
+            list(spread(warnings.warn, "mind this", [RuntimeWarning] * 2))
+
+    @pytest.mark.parametrize("job", [fitting, evaluating, recommending, reproducing, tuning])
+    def test_the_same_results_as_one_process_also_when_a_worker_is_killed(self, job, log, tmp_path, monkeypatch, capfd):
+        alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.
+        assert job(log, tmp_path) == alone
+
+        mark, unharmed = tmp_path / "killed", Workers.spread
+        monkeypatch.setattr(
+            Workers, "spread", lambda self, function, *rest: unharmed(self, partial(die_once, mark, function), *rest)
+        )
+        assert job(log, tmp_path) == alone
+        assert mark.exists()
+        assert capfd.readouterr().out == ""
+
+    def test_a_whole_node_may_be_lost(self, nodes, tmp_path, capfd):
+        def task_of(folder, task):
+            meet(folder, task)
+            time.sleep(0.1)
+            return task
+
+        results = spread(task_of, tmp_path, range(20))
+        assert next(results) == 0
+        nodes.remove_node(*nodes.worker_nodes, allow_graceful=False)
+        assert list(results) == list(range(1, 20))
+        assert capfd.readouterr().out == ""

@@ -1,0 +1,49 @@
+import socket
+import sys
+from itertools import count, islice
+from operator import mul
+
+import pytest
+
+import uptdnet
+from uptdnet.parallel import spread
+
+
+def test_without_a_cluster_tasks_run_here_in_order_and_only_when_asked_for():
+    tasks = count()
+    assert list(islice(spread(mul, 3, tasks), 4)) == [0, 3, 6, 9]
+    assert next(tasks) == 4
+
+
+def test_without_ray_the_message_says_how_to_get_it(monkeypatch):
+    monkeypatch.setitem(sys.modules, "ray", None)
+    with pytest.raises(uptdnet.UptdnetError, match=r"needs Ray.*pip install"), uptdnet.cluster("local"):
+        pass
+
+
+@pytest.mark.parametrize(
+    "address", ["", "localhost", "127.0.0.1:", ":1", "127.0.0.1:port", "127.0.0.1:70000", "ray://127.0.0.1:1", "[::1"]
+)
+def test_a_malformed_address_is_refused_before_anything_is_contacted(address, monkeypatch):
+    monkeypatch.setattr(socket, "create_connection", lambda *_: pytest.fail("it tried to connect"))
+    with pytest.raises(uptdnet.UptdnetError, match="local, auto or HOST:PORT"), uptdnet.cluster(address):
+        pass
+
+
+def test_an_address_that_does_not_answer_gets_one_message(run, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as server:
+        address = f"127.0.0.1:{server.getsockname()[1]}"
+    done = run("recommend", tmp_path / "model.uptd", "--city", "Lisbon", "--cluster", address)
+    assert (done.returncode, done.stdout) == (1, "")
+    assert done.stderr.startswith(f"Error: No cluster answers at {address}")
+    assert len(done.stderr.splitlines()) == 1
+
+
+def test_the_commands_with_independent_work_take_a_cluster():
+    from typer.main import get_command
+
+    from uptdnet.cli import app
+
+    commands = get_command(app).commands
+    takers = {name for name, command in commands.items() if any(each.name == "cluster" for each in command.params)}
+    assert takers == {"fit", "evaluate", "recommend", "reproduce", "tune"}
