@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 from pydantic import Field
+from typer.testing import CliRunner
 
 import uptdnet
+from uptdnet.cli import app
 from uptdnet.evaluation import tune as tuning
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.models.popular import Popular
@@ -125,10 +127,10 @@ def test_without_optuna_it_says_what_to_install(monkeypatch):
 
 def test_the_command_prints_arguments_that_fit_takes(run, travellers, tmp_path):
     travellers.write_csv(file := tmp_path / "log.csv")
-    arguments = "tune", file, "--model", "habit", "--try", "decay_days=1,500"
-    printed, as_json = run(*arguments), json.loads(run(*arguments, "--json").stdout)
-    assert [each["settings"]["decay_days"] for each in as_json["trials"]] in ([60, 1, 500], [60, 500, 1])
-    assert "optuna" not in printed.stderr.lower()
-    fitted = run("fit", file, "-o", tmp_path / "m.uptd", *shlex.split(printed.stdout.splitlines()[-1]))
-    assert fitted.returncode == 0, fitted.stderr
+    arguments = ["tune", str(file), "--model", "habit", "--try", "decay_days=1,500"]
+    printed, as_json = run(*arguments), json.loads(CliRunner().invoke(app, [*arguments, "--json"]).stdout)
+    assert sorted(each["settings"]["decay_days"] for each in as_json["trials"]) == [1, 60, 500]
+    assert "study created" not in printed.stderr
+    best = shlex.split(printed.stdout.splitlines()[-1])
+    CliRunner().invoke(app, ["fit", str(file), "-o", str(tmp_path / "m.uptd"), *best], catch_exceptions=False)
     assert uptdnet.load(tmp_path / "m.uptd").info()["settings"] == as_json["settings"]

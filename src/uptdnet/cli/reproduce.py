@@ -47,6 +47,8 @@ def reproduce(
     )
     show("QUICK RUN: training was cut short, so the networks are not at their best.\n\n" * quick + str(result))
     show(f"\nWrote {output / study.REPORT}, and its tables into {output / 'tables'}.")
+    if user is None and result["case_user"] is not None:
+        show(f"Its case study is of user {result['case_user']!r}, whom it does not name.")
     if result["failures"]:
         failures = " ".join(f"{label}: {why}" for label, why in result["failures"].items())
         raise UptdnetError(f"The report lacks the models that failed; the same command tries them again. {failures}")

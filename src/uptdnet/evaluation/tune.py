@@ -95,10 +95,12 @@ def search_space(
     found = {}
     for key, values in (start.search_space if space is None else space).items():
         if key not in fixed:
-            tried = [getattr(each.settings, key) for each in (*(make_model(start, **{key: v}) for v in values), start)]
-            found[key] = [tried[-1], *(v for n, v in enumerate(tried[:-1]) if v != tried[-1] and v not in tried[:n])]
+            # Each value goes through the model's own checks now, which also turns text into numbers.
+            models = [start, *(make_model(start, **{key: value}) for value in values)]
+            checked = [getattr(each.settings, key) for each in models]
+            found[key] = [value for number, value in enumerate(checked) if value not in checked[:number]]
     if not any(len(values) > 1 for values in found.values()):
-        raise UptdnetError(f"Model {start.name} has no setting left to tune. `uptdnet models` lists those that have.")
+        raise UptdnetError(f"Model {start.name} has no setting left to tune. Name values with --try KEY=A,B.")
     return found
 
 
@@ -154,13 +156,13 @@ def tune(
     best = max(runs, key=lambda number: done[number]["mrr"])
     figures = summarise(benchmark, {"first": [runs[0]], "best": [runs[best]]})
     name, chosen = model if isinstance(model, str) else start.name, done[best]["settings"]
-    chosen = chosen | {key: getattr(start.settings, key) for key in settings}
+    pairs = [f"{key}={value}" for key, value in (chosen | settings).items()]  # What is held stays as it was spelled.
     return Tuning(
         {"model": name, "seed": seed, **{key: figures[key] for key in ("protocol", "train", "queries")}},
         best=best,
         mrr=done[best]["mrr"],
         gain=figures["models"]["best"]["differences"]["first"],
-        settings=chosen,
-        arguments=["--model", name, *(word for key, value in chosen.items() for word in ("--set", f"{key}={value}"))],
+        settings=chosen | {key: getattr(start.settings, key) for key in settings},
+        arguments=["--model", name, *(word for pair in pairs for word in ("--set", pair))],
         trials=done,
     )

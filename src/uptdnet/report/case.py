@@ -4,14 +4,14 @@ The report is passed around, so a private place is in none of them, even where i
 """
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 from torch.nn.functional import cosine_similarity
 
 from uptdnet.arrays import Bools, Ints
-from uptdnet.data.clock import DAY, HOUR, local_hour, local_weekday
+from uptdnet.data.clock import DAY, HOUR, local_hour, local_weekday, to_iso
 from uptdnet.data.geo import distance_km
 from uptdnet.data.log import Log
 from uptdnet.data.privacy import private_places
@@ -19,6 +19,8 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.models.neural.uptdnet import Uptdnet
+from uptdnet.models.query import Query
+from uptdnet.recommender.recommender import Recommender
 from uptdnet.report.sheet import Figure, Row, Sheet
 
 ANSWER = "★"
@@ -26,15 +28,15 @@ _STOPS, _CATEGORIES, _TOP = 12, 12, 5
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, kw_only=True, eq=False)
 class Case:
-    benchmark: Benchmark
-    public: Bools  # for each place of the benchmark's log
+    log: Log  # the whole log
+    public: Bools  # for each place
+    read: Bools  # for each row, whether the model may read it: the protocol's filters hide some
     row: int  # the check-in to predict
-
-    @property
-    def log(self) -> Log:
-        return self.benchmark.log
+    home: str
+    tested: bool  # whether that check-in is one of the study's queries
+    named: bool  # whether the report gives the user's id: only if the caller chose them
 
     @property
     def user(self) -> str:
@@ -44,24 +46,21 @@ class Case:
     def city(self) -> str:
         return self.log.places.cities[self.log.city[self.row]]
 
-    @property
-    def home(self) -> str:
-        """The user's busiest other city, which is their home unless the protocol's filters have thinned it out."""
-        cities = self.log.city[self.log.span(self.log.user[self.row])]
-        others = cities[cities != self.log.city[self.row]]
-        return self.log.places.cities[np.bincount(others).argmax()] if len(others) else "another city"
-
-    def _earlier(self, city: str) -> Ints:
-        """The user's rows at a city's public places, before the check-in to predict."""
+    def _earlier(self, city: str, among: Bools) -> Ints:
+        """The user's rows in a city, before the check-in to predict."""
         log = self.log
         rows = np.arange(log.user_starts[log.user[self.row]], self.row)
         here = log.city[rows] == log.places.cities.number(city)
-        return np.asarray(rows[here & self.public[log.place[rows]] & (log.time[rows] < log.time[self.row])])
+        return np.asarray(rows[here & among[rows] & (log.time[rows] < log.time[self.row])])
+
+    @cached_property
+    def _shown(self) -> Bools:
+        return np.asarray(self.public[self.log.place])
 
     @cached_property
     def stops(self) -> Ints:
         """The rows of the trail, and last the one to predict."""
-        return np.append(self._earlier(self.city)[-_STOPS:], self.row)
+        return np.append(self._earlier(self.city, self.read & self._shown)[-_STOPS:], self.row)
 
     @cached_property
     def marks(self) -> dict[int, str]:
@@ -85,18 +84,19 @@ class Case:
         for row in self.stops.tolist():
             time, offset, place = int(log.time[row]), int(log.offset[row]), int(log.place[row])
             age = int(log.time[self.row]) - time
-            earlier = f"{age / HOUR:.1f} h earlier" if age < 2 * DAY else f"{age / DAY:.0f} days earlier"
+            earlier = f"{age / HOUR:.1f} h" if age < 2 * DAY else f"{age / DAY:.0f} days"
             clock = f"{_WEEKDAYS[local_weekday(time, offset)]} {local_hour(time, offset):02}h"
             when = "to predict" if row == self.row else earlier
             rows.append(Row([self.marks[place], when, clock, *self._about(place), self._km_from_answer(place)]))
-        caption = f"The visitor's latest check-ins in {self.city}. Private places are left out."
-        return Sheet("The trail", caption, ["Mark", "When", "Local time", "Place", "Category", "km to answer"], rows)
+        caption = (
+            f"The visitor's latest check-ins in {self.city} that the model reads, and their distance from the answer. "
+            "Private places are left out."
+        )
+        return Sheet("The trail", caption, ["Mark", "Earlier by", "Local time", "Place", "Category", "km off"], rows)
 
     def category_table(self) -> Sheet:
-        counts = [
-            Counter(filter(None, (self._about(place)[1] for place in self.log.place[self._earlier(city)].tolist())))
-            for city in (self.home, self.city)
-        ]
+        visits = (self.log.place[self._earlier(city, self._shown)].tolist() for city in (self.home, self.city))
+        counts = [Counter(filter(None, (self._about(place)[1] for place in each))) for each in visits]
         names = sorted(counts[0] + counts[1])
         shares = np.array([[each[name] / max(1, each.total()) for name in names] for each in counts])  # (2, category)
         shown = np.argsort(-shares.max(axis=0), kind="stable")[:_CATEGORIES]
@@ -110,15 +110,33 @@ class Case:
             caption += f" Over all categories, the cosine of the two is {shares[0] @ shares[1] / lengths.prod():.2f}."
         return Sheet("Categories at home and away", caption, ["Category", "At home", "Away"], rows)
 
+    def query(self, model: Uptdnet) -> Query:
+        """The request as a client would send it, which serves a user whom the model has never met as well."""
+        log, places = self.log, self.log.places
+        rows = self._earlier(self.city, self.read)[-model.settings.window :]
+        history = [
+            {
+                "poi": places.ids[at],
+                "time": to_iso(time),
+                "lat": places.lat[at],
+                "lon": places.lon[at],
+                "city": self.city,
+            }
+            for at, time in zip(log.place[rows], log.time[rows], strict=True)
+        ]
+        request = {"city": self.city, "user": self.user, "time": to_iso(log.time[self.row]), "history": history}
+        return Recommender(model).ask(request).query
+
     def top_five(self, model: Uptdnet) -> Sheet | None:
         """None where the model has no network for the city."""
         city = model.log.places.cities.number(self.city)
         if city == UNKNOWN or not model.state["epochs"][city]:
             return None
-        query, target, _ = next(replace(self.benchmark, asked=np.array([self.row])).questions())
+        query = self.query(model)
         place = self.log.places.ids.numbers(query.places.ids.ids[query.span])  # of each known slot
         vectors = model.network_of(city)[0].get_parameter("transfer_branch.places.weight")
-        alike = cosine_similarity(vectors, vectors[target]).tolist() if 0 <= target < len(place) else None
+        target = np.flatnonzero(place == self.log.place[self.row]).tolist()  # empty if no training row has it
+        alike = target and cosine_similarity(vectors, vectors[target]).tolist()
         rows = []
         for part, scores in (model.score_parts(query) | {"whole model": model.score(query)}).items():
             order = np.argsort(-scores[: len(place)], kind="stable")
@@ -130,34 +148,45 @@ class Case:
             "Each of UPTDNet's preferences scores the city's public places alone, through its own columns of the "
             "output layer. The cosine compares a place's learned vector with the answer's. Seed 0."
         )
-        columns = ["Rank", "Mark", "Place", "Category", "km to answer", "Cosine"]
+        if query.user not in model.user_vectors(city).user:
+            caption += " This city's network has not met the user, so the long-term lists are an average visitor's."
+        columns = ["Rank", "Mark", "Place", "Category", "km off", "Cosine"]
         return Sheet("The top five of each preference", caption, columns, rows)
 
 
-def choose_case(whole: Log, benchmark: Benchmark, user: str | None) -> Case | None:
-    """A user's last query, or else their last check-in away from home.
+def _fullest_trip(log: Log, shown: Bools, rows: Ints) -> int:
+    """The latest of the rows that follow the most different public places within a week in their city."""
 
-    With no user given, it is the visitor who has been to most places away from home: no model's success has a say.
-    """
-    log = benchmark.log
-    # Judged on the whole log, since the filters take away the check-ins that make a place private or public.
-    public = ~private_places(whole)[whole.places.ids.numbers(log.places.ids.ids)]
+    def variety(row: int) -> tuple[int, int]:
+        start = log.user_starts[log.user[row]]
+        week = slice(start + log.time[start:row].searchsorted(log.time[row] - 7 * DAY), row)
+        return len(set(log.place[week][shown[week] & (log.city[week] == log.city[row])].tolist())), row
+
+    return max(map(variety, rows.tolist()))[1]
+
+
+def choose_case(log: Log, benchmark: Benchmark, homes: list[str | None], user: str | None) -> Case | None:
+    """The query with the fullest trail, so that no model's success has a say. A user with none gets another visit."""
+    studied, public = benchmark.log, ~private_places(log)
     shown = public[log.place]
-    asked, away = benchmark.asked[shown[benchmark.asked]], np.flatnonzero(log.away & shown)
-    if user is None:
-        visits = np.unique(np.stack([log.user[away], log.place[away]]), axis=1)[0]
-        variety = np.bincount(visits, minlength=len(log.users))[log.user[asked]]
-        return Case(benchmark, public, int(asked[variety == variety.max()][-1])) if len(asked) else None
-    if whole.users.number(user) == UNKNOWN:
+    kept_users = studied.users.numbers(log.users.ids)
+    kept = (kept_users != UNKNOWN)[log.user] & (studied.places.ids.numbers(log.places.ids.ids) != UNKNOWN)[log.place]
+    queries = np.flatnonzero(kept)[benchmark.asked]
+    number = log.users.number(user)
+    if user is not None and number == UNKNOWN:
         raise UptdnetError(f"There is no user {user[:100]!r} in this log. Leave out --user, and the study picks one.")
-    if (number := log.users.number(user)) == UNKNOWN:
-        raise UptdnetError(
-            f"User {user[:100]!r} lives outside the study's cities, or has too few check-ins for its protocol. "
-            "Try --cities all, or --protocol temporal, which keeps every user."
-        )
-    for rows in (asked, away):
-        if len(own := rows[log.user[rows] == number]):
-            return Case(benchmark, public, int(own[-1]))
-    raise UptdnetError(
-        f"User {user[:100]!r} has no check-in at a public place away from home among the study's rows. Name a visitor."
-    )
+    own = np.full(len(log), True) if user is None else log.user == number
+
+    if len(rows := queries[(own & shown)[queries]]):
+        row = _fullest_trip(log, shown & kept, rows)
+        home = str(homes[kept_users[log.user[row]]])
+        return Case(log=log, public=public, read=kept, row=row, home=home, tested=True, named=user is not None)
+    if user is None:
+        return None
+    visits = own & shown & log.away
+    if not visits.any():
+        raise UptdnetError(f"User {user[:100]!r} has been to no public place away from home. Name a visitor.")
+    in_study = visits & (studied.places.cities.numbers(log.places.cities.ids) != UNKNOWN)[log.city]
+    row = _fullest_trip(log, shown, np.flatnonzero(in_study if in_study.any() else visits))
+    home = log.places.cities[log.homes[number]]
+    return Case(log=log, public=public, read=own, row=row, home=home, tested=False, named=True)

@@ -2,9 +2,9 @@
 
 from uptdnet.models.registry import DEFAULT_MODEL
 from uptdnet.report.lineup import PAPERS_MODEL
-from uptdnet.report.sheet import Row, Sheet
+from uptdnet.report.sheet import Cell, Row, Sheet
 from uptdnet.report.study import Study
-from uptdnet.report.tables import gap, strongest
+from uptdnet.report.tables import gap, marked, strongest
 
 HELD, FAILED, OPEN = "held", "did not hold", "undecided"
 PAPERS = "The paper's claims"
@@ -24,6 +24,10 @@ _CLAIMS = {
         ("Check-ins at home help short-term preference", ":ST-SD-C-H", ":ST-SD-C"),
         ("Locals' check-ins help long-term preference", ":LT-US-H-C", ":LT-US-H"),
     ],
+    "The same, with the paper read literally": [
+        ("UPTDNet beats every baseline", ":leak", "baselines"),
+        ("The refined intervals improve Flashback", "flashback-r:leak", "flashback"),
+    ],
     "Beyond the paper": [
         ("UPTDNet beats counting", PAPERS_MODEL, "counting"),
         (f"{DEFAULT_MODEL} beats UPTDNet", DEFAULT_MODEL, PAPERS_MODEL),
@@ -34,8 +38,7 @@ _CLAIMS = {
 
 def _labels(study: Study, names: str) -> list[str]:
     wanted = [PAPERS_MODEL + name if name.startswith(":") else name for name in names.split()]
-    honest = (label for label in study.results if not study.models[label].leak)
-    return [label for label in honest if label in wanted or study.group(label) in wanted]
+    return [label for label in study.results if label in wanted or study.group(label) in wanted]
 
 
 def claims(study: Study) -> Sheet:
@@ -48,11 +51,12 @@ def claims(study: Study) -> Sheet:
             differences = study.figures["models"][label]["differences"]
             lows, highs = zip(*(differences[each]["interval"] for each in rivals), strict=True)
             verdict = HELD if min(lows) > 0 else FAILED if min(highs) < 0 else OPEN
-            against = rival + f" (best of {len(rivals)})" * (len(rivals) > 1)
-            rows.append(Row([claim, verdict, label, against, gap(study, label, rival)], group))
+            against = marked(study, rival) + f" (best of {len(rivals)})" * (len(rivals) > 1)
+            cells: list[Cell] = [claim, verdict, marked(study, label), against, gap(study, label, rival)]
+            rows.append(Row(cells, group, leak=bool(study.models[label].leak)))
     caption = (
         "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, and "
         "did not hold if it lies below zero against one. Otherwise this log cannot decide it. The "
-        "intervals are not corrected for the number of claims."
+        "intervals allow neither for the spread between seeds nor for the number of claims."
     )
     return Sheet("Which claims hold", caption, ["Claim", "Verdict", "Model", "Against", "MRR difference"], rows)

@@ -12,7 +12,7 @@ Models: TypeAlias = Sequence[ModelLike] | Mapping[str, ModelLike]
 
 PAPERS_MODEL = "uptdnet"
 BACKBONE = "flashback-r:visitors"  # where the ablations start from: with locals' check-ins too, it is ST-C
-# In the order of the tables. The keys stand for all of a group's models wherever a model can be named.
+# In the order of the tables.
 GROUPS = {
     "counting": "Counting",
     "baselines": "The paper's baselines",
@@ -22,8 +22,8 @@ GROUPS = {
     "yours": "Other models",
     "leaks": "Given the answer's coordinates",
 }
-_SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks")
-QUICK = {"epochs": 4, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
+_SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks")  # stand for several models wherever one is named
+QUICK = {"epochs": 10, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
 
 
 def is_packaged(kind: type) -> bool:
@@ -47,22 +47,19 @@ def _preset(label: str, model: Model) -> dict[str, Any]:
     return model.variants.get(label.partition(":")[2], {})
 
 
-def _whole_study(without: Sequence[str]) -> Iterator[str]:
+def _whole_study() -> Iterator[str]:
     """Every model of the registry, the ablations, and every variant that leaks."""
-    yield from [BACKBONE] * (BACKBONE.partition(":")[0] not in without)
+    yield BACKBONE
     for name in model_names():
-        if name == PAPERS_MODEL or name not in without:
-            yield name
-            labels = (f"{name}:{variant}" for variant in model_class(name).variants)
-            yield from (label for label in labels if name == PAPERS_MODEL or make_model(label).leak)
+        yield name
+        labels = (f"{name}:{variant}" for variant in model_class(name).variants)
+        yield from (label for label in labels if name == PAPERS_MODEL or make_model(label).leak)
 
 
-def _expand(name: str, without: Sequence[str] = ()) -> list[str]:
+def _expand(name: str) -> list[str]:
     """The labels that a name or a shorthand stands for, spelled as the registry spells them."""
     if name in _SHORTHANDS:
-        return [label for label in _whole_study(without) if name in ("all", group_of(label, make_model(label)))]
-    if name in without:
-        return []
+        return [label for label in _whole_study() if name in ("all", group_of(label, make_model(label)))]
     model, variant = make_model(name), name.partition(":")[2].lower()
     return [next((f"{model.name}:{each}" for each in model.variants if each.lower() == variant), model.name)]
 
@@ -99,13 +96,12 @@ def line_up(
     settings: Mapping[str, Any] | None = None,
     quick: bool = False,
 ) -> dict[str, Model]:
-    """Unfitted models by label, in the order of the tables."""
-    without = [without] if isinstance(without, str) else without
-    left_out = [label for name in without for label in ([name] if name in model_names() else _expand(name, without))]
+    """Unfitted models by label, in the order of the tables. A model that is left out takes its variants with it."""
+    left_out = {label for name in ([without] if isinstance(without, str) else without) for label in _expand(name)}
     if not isinstance(models, Mapping):
         given = [models] if isinstance(models, str | type | Model) else models or ["all"]
-        models = [each for one in given for each in (_expand(one, left_out) if isinstance(one, str) else [one])]
-    chosen = {label: model for label, model in (labelled(models) if models else {}).items() if label not in left_out}
+        models = [each for one in given for each in (_expand(one) if isinstance(one, str) else [one])]
+    chosen = {label: model for label, model in labelled(models).items() if not {label, model.name} & left_out}
     if not chosen:
         raise UptdnetError("No model is left to study. Name one with --model, or leave fewer out.")
     chosen = _with_settings(chosen, settings or {})

@@ -24,28 +24,28 @@ def _worded(figure: Figure) -> str:
 
 
 def _findings(study: Study, verdicts: Sheet | None) -> Iterator[str]:
-    """What someone who reads nothing else should know."""
+    """What someone who reads nothing else should know. Models' labels stand in backticks."""
     if honest := study.labels(*GROUPS.keys() - {"leaks"}):
         best = strongest(study, honest)
         figures = figures_of(study, best)
         lead = gap(study, best, second := strongest(study, [each for each in honest if each != best] or honest))
-        yield f"{best} has the highest MRR, {_worded(Figure(figures['mrr'], figures['intervals']['mrr']))}." + (
-            f" Its lead over {second} is {_worded(lead)}." if lead else ""
+        yield f"`{best}` has the highest MRR, {_worded(Figure(figures['mrr'], figures['intervals']['mrr']))}." + (
+            f" Its lead over `{second}` is {_worded(lead)}." if lead else ""
         )
         if study.figures["new"]:
             best = strongest(study, honest, "discovery")
             yield (
                 f"In {study.figures['new'] / study.figures['queries']:.0%} of queries the visitor goes somewhere new. "
-                f"At ranking new places {best} does best, with an MRR of "
+                f"At ranking new places `{best}` does best, with an MRR of "
                 f"{figures_of(study, best, 'discovery')['mrr']:.3f}."
             )
     if study.labels(PAPERS_MODEL):
         for group, words in (("baselines", "the paper's baselines"), ("counting", "the models that only count")):
             if (rivals := study.labels(group)) and (lead := gap(study, PAPERS_MODEL, best := strongest(study, rivals))):
-                yield f"Against {best}, the best here of {words}, UPTDNet's MRR differs by {_worded(lead)}."
+                yield f"Against `{best}`, the best here of {words}, UPTDNet's MRR differs by {_worded(lead)}."
     for label in study.labels("leaks"):
         if lead := gap(study, label, study.models[label].name):
-            yield f"Seeing {study.models[label].leak} changes the MRR of {marked(study, label)} by {_worded(lead)}."
+            yield f"`{marked(study, label)}` sees {study.models[label].leak}, and gains {_worded(lead)} by it."
     if tally := Counter(row.cells[1] for row in (verdicts.rows if verdicts else ()) if row.group == claims.PAPERS):
         yield (
             f"Of the paper's claims that were tested, {tally[claims.HELD]} held, {tally[claims.FAILED]} did not hold, "

@@ -14,6 +14,7 @@ from uptdnet.evaluation.evaluate import Evaluation
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.files import check_writable, write_atomically
 from uptdnet.models.neural.loop import check_device
+from uptdnet.parallel import spread
 from uptdnet.progress import step
 from uptdnet.report import tables
 from uptdnet.report.case import Case, choose_case
@@ -23,12 +24,13 @@ from uptdnet.report.page import render
 from uptdnet.report.roles import RoleMap, role_maps, role_table
 from uptdnet.report.sheet import Sheet, to_csv, to_latex
 from uptdnet.report.store import Store
-from uptdnet.report.study import Study, busiest_pair, run_study
+from uptdnet.report.study import Study, busiest_pair, home_names, run_study
 
 logger = logging.getLogger(__name__)
 
 REPORT = "report.html"
 _SEEDS = 3
+_TOO_BIG_FOR_A_PAGE = ("settings", "all")
 
 
 def _choose_cities(log: Log, cities: Sequence[str] | None) -> tuple[Sequence[str] | None, str]:
@@ -39,21 +41,27 @@ def _choose_cities(log: Log, cities: Sequence[str] | None) -> tuple[Sequence[str
     return pair, f"Of the log's {count:,} cities, the study keeps the pair with most travel: {' and '.join(pair)}."
 
 
-def _sheets(study: Study, maps: list[RoleMap], case: Case | None) -> dict[str, Sheet | None]:
+def _check_device(device: str, _: None) -> None:
+    """A task of its own, since on a cluster it is the workers that have the device."""
+    check_device(device)
+
+
+def _sheets(study: Study, homes: list[str | None], maps: list[RoleMap], case: Case | None) -> dict[str, Sheet | None]:
     return {
         "claims": claims(study),
-        "statistics": tables.statistics(study),
+        "statistics": tables.statistics(study, homes),
         "overall": tables.overall(study),
         **{f"direction-{number}": sheet for number, sheet in enumerate(tables.directions(study), 1)},
         "slices": tables.slices(study),
         "ablations": tables.ablations(study),
         "leak": tables.leaks(study),
         "roles": role_table(maps),
-        "case-trail": case and case.trail_table(),
-        "case-categories": case and case.category_table(),
-        "case-top-five": case and study.uptdnet and case.top_five(study.uptdnet),
+        "case-trail": case.trail_table() if case else None,
+        "case-categories": case.category_table() if case else None,
+        "case-top-five": case.top_five(study.uptdnet) if case and study.uptdnet else None,
         "training": tables.training(study),
         "settings": tables.settings(study),
+        "all": tables.everything(study),
     }
 
 
@@ -61,13 +69,12 @@ def _write_tables(folder: Path, study: Study, sheets: Mapping[str, Sheet | None]
     """A table that this study lacks is removed, or an earlier study's would pass for its own."""
     for name, sheet in sheets.items():
         as_csv, as_latex = folder / f"{name}.csv", folder / f"{name}.tex"
+        as_csv.unlink(missing_ok=True)
+        as_latex.unlink(missing_ok=True)
         if sheet and sheet.rows:
             write_atomically(as_csv, to_csv(sheet, study.conditions).encode())
-            write_atomically(as_latex, to_latex(sheet, study.conditions, name).encode())
-        else:
-            as_csv.unlink(missing_ok=True)
-            as_latex.unlink(missing_ok=True)
-    write_atomically(folder / "all.csv", to_csv(tables.everything(study), study.conditions).encode())
+            if name not in _TOO_BIG_FOR_A_PAGE:
+                write_atomically(as_latex, to_latex(sheet, study.conditions, name).encode())
 
 
 def reproduce(
@@ -88,7 +95,7 @@ def reproduce(
 
     `models` are names, `Model` subclasses or instances; `all`, `counting`, `baselines`, `ablations` and `leaks` stand
     for several. Runs that the folder already holds are not made again. The result is that of `evaluate`, and its
-    `failures` says what went wrong with any model that is missing from it.
+    `failures` says what went wrong with any model that is missing from it, and `case_user` whose the case study is.
     """
     chosen = line_up(models, without, settings, quick)
     seeds = (1 if quick else _SEEDS) if seeds is None else seeds
@@ -99,8 +106,9 @@ def reproduce(
     if note:
         logger.info("%s Choose others with --cities A,B, or --cities all.", note)
     benchmark = make_benchmark(log, protocol, cities=cities)
-    case = choose_case(log, benchmark, None if user is None else str(user))
-    check_device(device)
+    homes = home_names(log, benchmark)
+    case = choose_case(log, benchmark, homes, None if user is None else str(user))
+    next(spread(_check_device, device, [None]))
     folder = Path(output)
     try:
         for inner in ("runs", "tables"):
@@ -113,9 +121,9 @@ def reproduce(
     study = run_study(benchmark, chosen, store, seeds=seeds, quick=quick, device=device)
     step("Writing the report")
     maps = role_maps(study, case)
-    sheets = _sheets(study, maps, case)
+    sheets = _sheets(study, homes, maps, case)
     _write_tables(folder / "tables", study, sheets)
     figures = study.figures | {"cities": benchmark.log.places.cities.ids, "seeds": seeds, "quick": quick}
     write_atomically(folder / "tables" / "all.json", json.dumps(figures, indent=1).encode())
     write_atomically(folder / REPORT, render(study, sheets, maps, case, note).encode())
-    return Evaluation(figures | {"failures": study.failures})
+    return Evaluation(figures | {"failures": study.failures, "case_user": case and case.user})

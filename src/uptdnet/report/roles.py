@@ -60,4 +60,4 @@ def role_table(maps: list[RoleMap]) -> Sheet:
         f"The share of a vector's {_NEIGHBOURS} nearest neighbours that have its role, before t-SNE, which can draw "
         "clusters where there are none."
     )
-    return Sheet("Do the roles cluster?", caption, ["Role", "Vectors", "Same role", "By chance"], rows)
+    return Sheet("How the roles cluster", caption, ["Role", "Vectors", "Same role", "By chance"], rows)

@@ -14,7 +14,8 @@ _LATEX = str.maketrans(
     {each: f"\\{each}" for each in "&%$#_{}"}
     | {each: f"{{{each}}}" for each in "[]*"}  # After a line break, these would be read as its arguments.
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "→": r"$\rightarrow$", "\N{REPLACEMENT CHARACTER}": "?"}
+    | {"<": r"\textless{}", ">": r"\textgreater{}", "→": r"$\rightarrow$", "★": r"$\star$"}
+    | {"\N{REPLACEMENT CHARACTER}": "?"}
 )
 
 

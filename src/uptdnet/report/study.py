@@ -72,12 +72,19 @@ class Study:
 
 
 def busiest_pair(log: Log) -> list[str]:
-    """The two cities whose people check in most in each other's. None, if nobody travels."""
+    """The two cities whose people check in most in each other's. Empty if nobody travels."""
     checkins: Counter[tuple[str, ...]] = Counter()
     for flow in flows(log):
         if flow["home"] != flow["city"]:
             checkins[tuple(sorted((flow["home"], flow["city"])))] += flow["checkins"]
     return [city for pair, _ in checkins.most_common(1) for city in pair]
+
+
+def home_names(whole: Log, benchmark: Benchmark) -> list[str | None]:
+    """The home of each of the benchmark's users, as its protocol finds it. The filtered rows may suggest another."""
+    source = whole if benchmark.protocol == "paper" else benchmark.train
+    homes = dict(zip(source.users.ids, (source.places.cities[city] for city in source.homes), strict=True))
+    return [homes.get(user) for user in benchmark.log.users.ids]
 
 
 def attempt(benchmark: Benchmark, task: tuple[Model, int, str]) -> Result | str:
@@ -108,8 +115,8 @@ def run_study(
         logger.info("%d of %d runs are already in %s.", len(done), len(paths), store.folder)
     outcomes = spread(attempt, benchmark, [(models[label], seed, device) for label, seed in todo])
     failures: dict[str, str] = {}
-    for label, seed in todo:
-        step(f"Running {label}, seed {seed} ({todo.index((label, seed)) + 1} of {len(todo)})")
+    for number, (label, seed) in enumerate(todo, 1):
+        step(f"Running {label}, seed {seed} ({number} of {len(todo)})")
         outcome = next(outcomes)
         if isinstance(outcome, str):
             logger.warning("%s failed with seed %d, and is left out. %s", label, seed, outcome)

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+import polars as pl
 
-from uptdnet.data.summary import flows
 from uptdnet.evaluation.metrics import METRICS
 from uptdnet.models.registry import DEFAULT_MODEL
 from uptdnet.report.lineup import GROUPS, PAPERS_MODEL
@@ -67,19 +67,25 @@ def _accuracy(study: Study, title: str, caption: str, labels: list[str], part: s
     return Sheet(title, caption, ["Model", *_TITLES.values(), f"MRR against {yardstick}"], rows)
 
 
-def statistics(study: Study) -> Sheet:
+def statistics(study: Study, homes: list[str | None]) -> Sheet:
     benchmark, log = study.benchmark, study.benchmark.log
-    home, names, found = log.homes[log.user], log.places.cities, flows(log)
-    rows = []
-    for flow in found[:_MOST_FLOWS]:
-        held = (home == names.number(flow["home"])) & (log.city == names.number(flow["city"]))
-        role = "locals" if flow["home"] == flow["city"] else "visitors"
-        split = int(benchmark.trains[held].sum()), int(held[benchmark.asked].sum())
-        rows.append(Row([flow["home"], flow["city"], role, flow["users"], flow["pois"], flow["checkins"], *split]))
-    caption = "Check-ins after the protocol's filters. Here a home is the city with most of a user's remaining rows."
-    caption += f" These are the busiest {_MOST_FLOWS} of {len(found):,} pairs." * (len(found) > _MOST_FLOWS)
-    columns = ["Home", "Visited", "Role", "Users", "Places", "Check-ins", "Training rows", "Queries"]
-    return Sheet("The data", caption, columns, rows)
+    rows = pl.DataFrame(
+        {
+            "Home": pl.Series(homes, dtype=pl.String).gather(log.user).fill_null("(no training rows)"),
+            "Visited": pl.Series(log.places.cities.ids).gather(log.city),
+            "Users": log.user,
+            "Places": log.place,
+            "Training rows": benchmark.trains,
+            "Queries": np.bincount(benchmark.asked, minlength=len(log)),
+        }
+    )
+    counts = pl.col("Users", "Places").n_unique(), pl.len().alias("Check-ins"), pl.col("Training rows", "Queries").sum()
+    pairs = rows.group_by("Home", "Visited").agg(counts).sort("Check-ins", "Home", "Visited", descending=True)
+    caption = f"The {len(log):,} check-ins that the protocol keeps. Where the cities differ, they are visitors'."
+    caption += f" These are the busiest {_MOST_FLOWS} of {len(pairs):,} pairs." * (len(pairs) > _MOST_FLOWS)
+    return Sheet(
+        "Who checks in where", caption, pairs.columns, [Row(list(each)) for each in pairs[:_MOST_FLOWS].rows()]
+    )
 
 
 def overall(study: Study) -> Sheet | None:
@@ -113,7 +119,8 @@ def ablations(study: Study) -> Sheet | None:
         return None
     caption = (
         "ST is short-term transfer, SD short-term drift, LT long-term transfer and US user similarity. "
-        "C adds the locals' check-ins, and H the visitors' check-ins at home. Flashback-R on visitors alone has none."
+        "C adds the locals' check-ins, and H the visitors' check-ins at home. "
+        "All build on Flashback-R, trained on visitors alone."
     )
     return _accuracy(study, "Ablations", caption, study.labels("ablations", PAPERS_MODEL))
 
