@@ -18,9 +18,7 @@ ReadLog: TypeAlias = Callable[[], "Log"]
 
 def _read(
     *,
-    log: Annotated[
-        list[Path], typer.Argument(metavar="LOG...", help="Check-ins: CSV, TSV, JSON Lines, Parquet or xlsx; gzip too.")
-    ],
+    log: Annotated[list[Path], typer.Argument(help="Check-ins: CSV, TSV, JSON Lines, Parquet or xlsx; gzip too.")],
     places: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A separate table of places. May be repeated.")
     ] = None,

@@ -12,10 +12,11 @@ import polars as pl
 from uptdnet import progress
 from uptdnet.data.build import build_log
 from uptdnet.data.cities import with_cities
+from uptdnet.data.clock import DAY
 from uptdnet.data.log import Log
 from uptdnet.data.reading import rejects
-from uptdnet.data.reading.layouts import Wanted, layout_named, plain
-from uptdnet.data.reading.places import moved, part_restarted_ids, place_table, refuse_swapped
+from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
+from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed
 from uptdnet.data.reading.times import DATE_ORDERS, add_days
@@ -54,6 +55,34 @@ def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]
         if plain(origin.column(each)) != each
     )
     return [f"Columns: {', '.join(renamed)}."] if renamed else []
+
+
+def _read_rows(
+    reader: RowReader, sources: list[Any], places: list[Any], chosen: Mapping[str, str], layout: Layout | None
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """The rows of the check-ins, and those of the tables of places."""
+    required = ("user", "poi", "time") if places else ("user", "poi", "time", "lat", "lon")
+    rows = reader.read(sources, Wanted(False, required, chosen, layout))
+    if rows is None:
+        names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
+        raise UptdnetError(f"There are no check-ins in {names}. Give a file with rows below its header.")
+    if any(origin.layout.ids_restart for origin in reader.origins):
+        rows = part_restarted_ids(rows, reader.notes)
+    about_places = ("poi",) if any("lat" in origin.fields for origin in reader.origins) else ("poi", "lat", "lon")
+    listing = reader.read(places, Wanted(True, about_places, chosen, layout))
+    reader.notes += _columns_used(reader.origins, chosen)
+    return rows, rows.clear() if listing is None else listing
+
+
+def _announce(log: Log, doubts: list[str]) -> None:
+    dropped = ", ".join(f"{reason}: {count:,}" for reason, count in log.dropped.items())
+    logger.info(
+        f"Read {len(log) + sum(log.dropped.values()):,} rows and kept {len(log):,} (users: {len(log.users):,}, "
+        f"places: {len(log.places):,}, cities: {len(log.places.cities):,})"
+        + (f"; dropped {dropped}." if dropped else ".")
+    )
+    for doubt in doubts:
+        logger.warning(doubt)
 
 
 def read_checkins(
@@ -98,56 +127,26 @@ def read_checkins(
         chosen["city"] = ""
     areas, layout = Regions(regions) if regions else None, layout_named(format) if format else None
     notes: list[str] = []
+    doubts: list[str] = []  # notes that are also warnings
     reader = RowReader(encoding, notes)
-    origins = reader.origins
-
-    required = ("user", "poi", "time") if places else ("user", "poi", "time", "lat", "lon")
-    rows = reader.read(sources, Wanted(False, required, chosen, layout))
-    if rows is None:
-        names = ", ".join(origin.table.name for origin in origins) or "an empty list"
-        raise UptdnetError(f"There are no check-ins in {names}. Give a file with rows below its header.")
-    about_places = ("poi",) if any("lat" in origin.fields for origin in origins) else ("poi", "lat", "lon")
-    listing = reader.read(places, Wanted(True, about_places, chosen, layout))
-    notes += _columns_used(origins, chosen)
-    if not chosen.keys() & {"lat", "lon"}:
-        for each in (rows,) if listing is None else (rows, listing):
-            refuse_swapped(each, origins)
-    if any(origin.layout.ids_restart for origin in origins):
-        rows = part_restarted_ids(rows, notes)
+    rows, listing = _read_rows(reader, sources, places, chosen, layout)
+    for each in (rows, listing):
+        doubts += check_not_swapped(each, reader.origins, insisted=bool(chosen.keys() & {"lat", "lon"}))
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
 
     progress.step("Finding places and cities")
-    usable = rows.filter(_USABLE)
-    doubts = moved(usable)
-    table = place_table(usable, None if listing is None else listing.filter(_USABLE))
-    del usable
+    table = place_table(rows.filter(_USABLE), listing.filter(_USABLE), doubts)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
-    rows = rows.select(
-        "user", "poi", "time", "zoned", "offset", "source", "line",
-        blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside}),
-    )  # fmt: skip
-
-    faulty = rows.select("source", "line", "fault").drop_nulls()
-    faulty_places = faulty.clear() if listing is None else listing.select(faulty.columns).drop_nulls()
-    if rejected:
-        rejects.write_rejected(pl.concat([faulty, faulty_places]), origins, rejected)
-    counts = rejects.tally(faulty)
-    rejects.stop_if_too_many(counts, len(rows), origins, max_rejected)
-    for what, found in (("Rows", counts), ("Rows of places", rejects.tally(faulty_places))):
-        if len(found):
-            doubts.append(f"{what} left out: {rejects.describe(found, origins)}.")
+    unplaced = blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside})
+    rows = rows.select("user", "poi", "time", "zoned", "offset", "source", "line", unplaced)
+    dropped = rejects.account(rows, listing.with_columns(unplaced), reader.origins, rejected, max_rejected, doubts)
     reader.origins.clear()  # They hold the files' bytes.
 
     progress.step("Ordering check-ins")
-    log = build_log(rows.filter(_USABLE), within, timezone, dict(counts["fault", "count"].rows()), doubts + notes)
-    dropped = ", ".join(f"{reason}: {count:,}" for reason, count in log.dropped.items())
-    logger.info(
-        f"Read {len(rows):,} rows: {len(log):,} check-ins by {len(log.users):,} users at {len(log.places):,} places "
-        f"in {len(log.places.cities):,} cities. Dropped {len(rows) - len(log):,}"
-        + (f" ({dropped})." if dropped else ".")
-    )
-    for doubt in doubts:
-        logger.warning("%s", doubt)
+    if (rows["time"] % DAY == 0).all():
+        doubts.append("The times are dates alone, so the order of a day's check-ins is unknown.")
+    log = build_log(rows.filter(_USABLE), within, timezone, dropped, doubts + notes)
+    _announce(log, doubts)
     return log

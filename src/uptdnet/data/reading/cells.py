@@ -17,6 +17,8 @@ def text(cells: pl.Series) -> pl.Series:
         exact = (cells == cells.floor()) & (cells.abs() <= (2**53 if cells.dtype == pl.Float64 else 2**24))
         spelled = cells.fill_nan(None).cast(pl.String)
         return cells.cast(pl.Int64, strict=False).cast(pl.String).zip_with(exact.fill_null(False), spelled)
+    if cells.dtype == pl.Object:
+        cells = pl.Series(cells.name, [None if each is None else str(each) for each in cells], pl.String)
     if cells.dtype == pl.Binary:  # UUIDs in Parquet are bytes that spell nothing.
         try:
             cells = cells.cast(pl.String)
@@ -26,11 +28,21 @@ def text(cells: pl.Series) -> pl.Series:
     return cells.set(cells == "", None)
 
 
+def identifier(cells: pl.Series) -> pl.Series:
+    """As `text`. Where every id ends in `.0`, pandas wrote whole numbers with a gap among them."""
+    ids = text(cells)
+    if ids.head(100).str.ends_with(".0").all() and ids.str.contains(r"^-?(0|[1-9]\d*)\.0$").all():
+        return ids.str.strip_suffix(".0")
+    return ids
+
+
 def rounded(cells: pl.Series) -> pl.Series:
     """Which ids went through a float that could not hold them, so that different ids may now look the same."""
     if cells.dtype.is_float():
         return (cells.fill_nan(None).abs() > (2**53 if cells.dtype == pl.Float64 else 2**24)).fill_null(False)
-    return text(cells).str.contains(r"^\d[.,]\d+[eE]\+\d\d$").fill_null(False)
+    if cells.dtype != pl.String:
+        return pl.repeat(False, len(cells), eager=True)
+    return cells.str.contains(r"^\s*\d[.,]\d+[eE]\+\d\d\s*$").fill_null(False)
 
 
 def label(cells: pl.Series) -> pl.Series:

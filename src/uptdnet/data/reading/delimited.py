@@ -52,7 +52,7 @@ def _unquoted(block: str, rest: TextIO, separator: str) -> tuple[list[str], list
 
 
 def _records(text: TextIO, separator: str, line: int) -> Iterator[pl.DataFrame]:
-    """Frames of `line` and `cells`. Polars' own CSV reader tells neither a row's line nor that it has cells to spare."""
+    """Frames of `line`, `cells` and `unended`. Polars' CSV reader tells neither a row's line nor its length."""
     for block in blocks(text):
         if '"' in block:
             unquoted, starts = _unquoted(block, text, separator)
@@ -60,7 +60,8 @@ def _records(text: TextIO, separator: str, line: int) -> Iterator[pl.DataFrame]:
         else:
             cells = pl.Series([block.removesuffix("\n")]).str.split("\n").explode().str.split(separator)
             lines = pl.int_range(len(cells) + 1, eager=True)
-        yield pl.DataFrame({"line": line + lines[:-1], "cells": cells})
+        records = pl.DataFrame({"line": line + lines[:-1], "cells": cells})
+        yield records.with_columns(unended=(pl.int_range(pl.len()) == len(cells) - 1) & (not block.endswith("\n")))
         line += lines[-1]
 
 
@@ -83,9 +84,10 @@ def open_delimited(data: bytes, encoding: str, name: str, wanted: Wanted) -> Tab
             text.readline()
         for records in _records(text, separator, before_data + 1):
             spare = cells.slice(width).list.join("").str.strip_chars() != ""
+            cut_off = pl.col("unended") & (cells.len() < width) & (cells.first().str.strip_chars() != "")
             yield records.select(
                 "line",
-                broken=spare if records["cells"].list.len().gt(width).any() else pl.lit(False),
+                broken=(spare | cut_off) if records["cells"].list.len().gt(width).any() else cut_off,
                 **{each: cells.get(position, null_on_oob=True) for each, position in fields.items()},
             )
 

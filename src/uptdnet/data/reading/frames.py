@@ -1,17 +1,11 @@
-"""Tables that come with types: data frames, Parquet files and workbooks."""
+"""Tables that come with types: data frames and Parquet files."""
 
-import io
-import zipfile
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
 from typing import Any
 
 import polars as pl
 
-from uptdnet.data.reading.layouts import Wanted
-from uptdnet.data.reading.table import BATCH_ROWS, HEADER_WITHIN, Table, find_header, skipped_titles
-from uptdnet.data.reading.unpack import check_unpacked_size
-from uptdnet.errors import UptdnetError
+from uptdnet.data.reading.table import BATCH_ROWS, Table
 
 
 def open_frame(frame: pl.LazyFrame, name: str, first_row: int = 1) -> Table:
@@ -28,6 +22,8 @@ def open_frame(frame: pl.LazyFrame, name: str, first_row: int = 1) -> Table:
 def _from_pandas(column: Any) -> pl.Series:
     if column.dtype.name == "category":
         column = column.astype(object)
+    if getattr(column.dtype, "tz", None):
+        column = column.dt.tz_convert("UTC")  # Polars knows no zone such as +05:30.
     if column.dtype != object:
         try:
             return pl.Series(pl.from_pandas(column))
@@ -50,36 +46,3 @@ def open_pandas(frame: Any, name: str) -> Table:
         yield from chosen.with_row_index("line", 1).iter_slices(BATCH_ROWS)
 
     return Table(name, [str(title) for title in frame.columns], batches, "row")
-
-
-def open_workbook(data: bytes, name: str, wanted: Wanted) -> list[Table]:
-    """Every sheet that has the required columns."""
-    import fastexcel
-
-    try:
-        if data.startswith(b"PK"):
-            check_unpacked_size(
-                name, len(data), sum(part.file_size for part in zipfile.ZipFile(io.BytesIO(data)).filelist)
-            )
-        book = fastexcel.read_excel(data)
-        sheets = {
-            title: book.load_sheet(title, header_row=None, skip_rows=0, dtypes="string").to_polars()
-            for title in book.sheet_names
-        }
-    except (fastexcel.FastExcelError, zipfile.BadZipFile) as error:
-        raise UptdnetError(
-            f"{name} is not a workbook that can be read. If it is an archive, unzip it; if not, save it again as xlsx."
-        ) from error
-    tables = []
-    for title, cells in sheets.items():
-        if top := cells.head(HEADER_WITHIN).fill_null("").rows():
-            header, before_data = find_header(top, wanted)
-            where = name if len(sheets) == 1 else f"{name}, sheet {title}"
-            table = open_frame(cells.lazy().slice(before_data), where, before_data + 1)
-            tables.append(replace(table, header=header[: cells.width], notes=skipped_titles(where, top, before_data)))
-    if not tables:
-        raise UptdnetError(f"{name} is empty. Export it again.")
-    fitting = [table for table in tables if wanted.find(table.header).keys() >= set(wanted.required)]
-    first, *others = fitting or [max(tables, key=lambda table: len(wanted.find(table.header)))]
-    skipped = [f"{table.name} lacks the columns and was skipped." for table in tables if table not in fitting]
-    return [replace(first, notes=(*first.notes, *skipped)), *others]

@@ -9,7 +9,8 @@ from uptdnet.errors import UptdnetError, nearest_names
 
 # Each field's usual column names, the likeliest first, in lower case and with nothing between the words.
 _USUAL = {
-    "user": "userid user uid memberid customerid visitorid personid accountid useruuid member customer visitor username",
+    "user": "userid user uid memberid customerid visitorid personid accountid useruuid "
+    "member customer visitor username",
     "poi": "poiid poi placeid venueid businessid locationid locid spotid itemid pid vid fsqplaceid fsqid "
     "place venue spot business item location",
     "time": "time timestamp datetime utctimestamp timestamputc utctime timeutc datetimeutc utcdatetime checkintime "
@@ -22,7 +23,8 @@ _USUAL = {
     "poilongitude",
     "city": "city cityname metro metroarea venuecity placecity poicity crosscitymode",
     "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicatname "
-    "spotcateg spotcategories spotcategory categories categoryid venuecategoryid",
+    "spotcateg spotcategories spotcategory venuecategories categories "
+    "categoryid venuecategoryid",
     "name": "venuename placename poiname spotname businessname locationname name",
 }
 FIELDS = tuple(_USUAL)

@@ -27,19 +27,34 @@ def _first(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     return having.sort(*order, *columns).unique("poi", keep="first").select("poi", *columns)
 
 
-def place_table(rows: pl.DataFrame, listed: pl.DataFrame | None) -> pl.DataFrame:
+def place_table(rows: pl.DataFrame, listed: pl.DataFrame, doubts: list[str]) -> pl.DataFrame:
     """A row for each place that has a position, in order of id. A table of places outranks the check-ins."""
-    sources = [rows] if listed is None else [listed, rows]
+    doubts += _moved(rows)
+    sources = [listed, _without_users_own(rows, doubts)]
     table, *others = (
         pl.concat(_first(source, columns) for source in sources).unique("poi", keep="first") for columns in _ATTRIBUTES
     )
     for other in others:
         table = table.join(other, on="poi", how="left")
-    labels = pl.col("city", "category", "name").cast(pl.String).str.normalize("NFC").str.replace_all(r"\s+", " ")
+    labels = pl.col("city", "category", "name").cast(pl.String).str.normalize("NFC").str.replace_all(r"[^\S ]+", " ")
     return table.with_columns(labels).sort("poi")
 
 
-def moved(rows: pl.DataFrame) -> list[str]:
+def _without_users_own(rows: pl.DataFrame, doubts: list[str]) -> pl.DataFrame:
+    """Empty `name` or `city` where it is the user's own: the same in all their rows, but not in all of a place's."""
+    for each in ("name", "city"):
+        known = rows.select("user", "poi", each).drop_nulls()
+        codes = pl.col(each).to_physical()
+        if known.group_by("user").agg(varies=codes.min() != codes.max())["varies"].any():
+            continue
+        shared = known.group_by("poi").agg(pl.col("user", each).n_unique()).filter(pl.col("user") > 1)[each]
+        if (shared > 1).sum() > max(2, len(shared) / 5):
+            doubts.append(f"The {each} column goes with the user and not with the place, so it was not used.")
+            rows = rows.with_columns(pl.lit(None, rows[each].dtype).alias(each))
+    return rows
+
+
+def _moved(rows: pl.DataFrame) -> list[str]:
     """A doubt, if one id seems to stand for several places."""
     lat, lon = pl.col("lat"), pl.col("lon").abs()  # The sign of a longitude flips at the date line.
     spread = rows.group_by("poi").agg(degrees=pl.max_horizontal(lat.max() - lat.min(), lon.max() - lon.min()))
@@ -58,7 +73,7 @@ def part_restarted_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
     return rows.with_columns(poi=pl.format("{}/{}", metro, pl.col("poi").cast(pl.String)).cast(rows["poi"].dtype))
 
 
-def refuse_swapped(rows: pl.DataFrame, origins: Sequence[Origin]) -> None:
+def check_not_swapped(rows: pl.DataFrame, origins: Sequence[Origin], insisted: bool) -> list[str]:
     """Swapped, coordinates pass the poles, or lie far from any town although they would be in one the other way."""
     for (source,), points in rows.select("source", "lat", "lon").group_by("source"):
         lat, lon = points.drop("source").drop_nulls().gather_every(len(points) // _SAMPLE + 1).to_numpy().T
@@ -69,8 +84,13 @@ def refuse_swapped(rows: pl.DataFrame, origins: Sequence[Origin]) -> None:
         if np.mean((np.abs(lat) > 90) | (km_to_town(lat, lon) > _NOWHERE_KM)) >= 0.5:
             origin = origins[source]
             north, east = origin.column("lon"), origin.column("lat")
-            raise UptdnetError(
-                f"Latitude and longitude look swapped in {origin.table.name}: the places lie in towns only if read the "
-                f"other way round. Add --column 'lat={north}' --column 'lon={east}'. If they are right as they are, "
-                f"say so with --column 'lat={east}'."
+            doubt = (
+                f"Latitude and longitude look swapped in {origin.table.name}: the other way round, they lie in towns."
             )
+            if insisted:
+                return [doubt]
+            raise UptdnetError(
+                f"{doubt} Add --column 'lat={north}' --column 'lon={east}'. If they are right as they are, say so "
+                f"with --column 'lat={east}'."
+            )
+    return []

@@ -38,7 +38,7 @@ def _as_written(faulty: pl.DataFrame, origins: Sequence[Origin]) -> Iterator[pl.
             yield batch.select("file", "line", "reason", *(cells.text(batch[each]) for each in origin.fields))
 
 
-def write_rejected(faulty: pl.DataFrame, origins: Sequence[Origin], path: str | os.PathLike[str]) -> None:
+def _write(faulty: pl.DataFrame, origins: Sequence[Origin], path: str | os.PathLike[str]) -> None:
     heading = pl.DataFrame(schema={"file": pl.String, "line": pl.UInt32, "reason": pl.String})
     rows, text = pl.concat([heading, *_as_written(faulty, origins)], how="diagonal"), pl.col(pl.String)
     # A spreadsheet would run a cell that starts like a formula.
@@ -47,20 +47,20 @@ def write_rejected(faulty: pl.DataFrame, origins: Sequence[Origin], path: str | 
     write_atomically(path, rows.write_csv().encode())
 
 
-def tally(faulty: pl.DataFrame) -> pl.DataFrame:
+def _tally(faulty: pl.DataFrame) -> pl.DataFrame:
     """The first row with each fault and the `count` of such rows, commonest first."""
     firsts = faulty.sort("source", "line").group_by("fault").agg(pl.col("source", "line").first(), count=pl.len())
     return firsts.sort("count", "fault", descending=[True, False])
 
 
-def describe(counts: pl.DataFrame, origins: Sequence[Origin]) -> str:
+def _describe(counts: pl.DataFrame, origins: Sequence[Origin]) -> str:
     return "; ".join(
         f"{fault}: {count:,}, first at {origins[source].table.unit} {line} of {origins[source].table.name}"
         for fault, source, line, count in counts.iter_rows()
     )
 
 
-def stop_if_too_many(counts: pl.DataFrame, total: int, origins: Sequence[Origin], share: float) -> None:
+def _stop_if_too_many(counts: pl.DataFrame, total: int, origins: Sequence[Origin], share: float) -> None:
     """Many bad rows mean a misread file. Rows outside the regions are left out on request, and do not count."""
     unusable = counts.filter(pl.col("fault") != Fault.OUTSIDE.value)
     count, none_left = int(unusable["count"].sum()), counts["count"].sum() == total
@@ -74,9 +74,32 @@ def stop_if_too_many(counts: pl.DataFrame, total: int, origins: Sequence[Origin]
         f"{each} {(first[each] or '')[:60]!r}" for each in _SHOWN_FIELDS.get(worst, ()) if each in first
     )
     raise UptdnetError(
-        f"{count:,} of {total:,} rows cannot be used ({describe(unusable, origins)}). "
+        f"{count:,} of {total:,} rows cannot be used ({_describe(unusable, origins)}). "
         + (f"That first one has {shown}. " if shown else "")
         + _CURES.get(worst, "Check the columns, or name them with --column FIELD=NAME.")
         + " --rejected FILE lists the rows"
         + ("." if none_left else f", and --max-rejected {math.ceil(100 * count / total) / 100} goes on without them.")
     )
+
+
+def account(
+    rows: pl.DataFrame,
+    places: pl.DataFrame,
+    origins: Sequence[Origin],
+    path: str | os.PathLike[str] | None,
+    share: float,
+    doubts: list[str],
+) -> dict[str, int]:
+    """Count the faulty check-ins by reason, write all faulty rows to `path`, and stop if they are too many."""
+    faulty, faulty_places = (each.select("source", "line", "fault").drop_nulls() for each in (rows, places))
+    if path:
+        _write(pl.concat([faulty, faulty_places]), origins, path)
+    counts, place_counts = _tally(faulty), _tally(faulty_places)
+    # A table of places may well list more than the check-ins need, so only what is misread there can stop reading.
+    if len(misread := place_counts.filter(~pl.col("fault").is_in([Fault.NO_POSITION.value, Fault.OUTSIDE.value]))):
+        _stop_if_too_many(misread, len(places), origins, share)
+    _stop_if_too_many(counts, len(rows), origins, share)
+    for what, found in (("Rows", counts), ("Rows of places", place_counts)):
+        if len(found):
+            doubts.append(f"{what} left out: {_describe(found, origins)}.")
+    return dict(counts["fault", "count"].rows())

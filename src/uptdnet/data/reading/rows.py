@@ -1,5 +1,6 @@
 """Typed rows from tables, each with its source, its line and the first reason why it cannot be used."""
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from enum import StrEnum
@@ -27,6 +28,7 @@ class Fault(StrEnum):
     OUTSIDE = "outside the regions"
 
 
+_NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimestamp` or `Time (UTC)`
 _FAULTS = pl.Enum(Fault)
 
 
@@ -81,7 +83,7 @@ class RowReader:
         broken = batch["broken"] if "broken" in batch else pl.repeat(False, len(batch), eager=True)
         rows = pl.DataFrame(
             {
-                **{each: cells.text(batch[each]) for each in ids},
+                **{each: cells.identifier(batch[each]) for each in ids},
                 **{each: cells.number(column(each)) for each in ("lat", "lon")},
                 **{each: cells.label(column(each)) for each in ("city", "name")},
                 "category": cells.category(column("category")),
@@ -94,7 +96,8 @@ class RowReader:
         if not of_places:
             written = times.with_date(batch["date"], batch["time"]) if "date" in batch else batch["time"]
             rows = rows.hstack(times.read_times(written)).with_columns(
-                zoned=pl.col("zoned") | ("utc" in origin.column("time").lower()), offset=cells.offset(column("offset"))
+                zoned=pl.col("zoned") | bool(_NAMED_UTC.search(origin.column("time"))),
+                offset=cells.offset(column("offset")),
             )
             faults[Fault.NO_USER] = pl.col("user").is_null()
         lat, lon = pl.col("lat"), pl.col("lon")

@@ -11,12 +11,17 @@ from typing import Any
 import polars as pl
 
 from uptdnet.data.reading.delimited import open_delimited
-from uptdnet.data.reading.frames import open_frame, open_pandas, open_workbook
+from uptdnet.data.reading.frames import open_frame, open_pandas
 from uptdnet.data.reading.jsonlines import open_json_array, open_json_lines
 from uptdnet.data.reading.layouts import Wanted
 from uptdnet.data.reading.table import Table
-from uptdnet.data.reading.unpack import as_text, blocks, encoding_of, load
+from uptdnet.data.reading.unpack import as_text, blocks, check_unpacked_size, encoding_of, load
+from uptdnet.data.reading.workbook import open_workbook
 from uptdnet.errors import UptdnetError
+
+_LEAST_BYTES_A_ROW = 32
+# The first record, perhaps below a line or two of comment.
+_JSON = re.compile(r'(?:.*\n){0,2}?(?P<array>\[\s*)?(?:\{\s*"[^"]|(?<=\[)\]|\{\})')
 
 
 @contextmanager
@@ -36,7 +41,9 @@ def blaming(name: str) -> Iterator[None]:
 def _open_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Table]:
     data, name = load(path), path.name
     if data.startswith(b"PAR1"):
-        return [open_frame(pl.scan_parquet(data), name)]
+        frame = pl.scan_parquet(data)
+        check_unpacked_size(name, len(data), frame.select(pl.len()).collect().item() * _LEAST_BYTES_A_ROW)
+        return [open_frame(frame, name)]
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(data, name, wanted)
     codec = encoding or (encoding_of(data, name) if data else "utf-8")
@@ -46,10 +53,8 @@ def _open_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Table]:
         raise UptdnetError(f"There is no text encoding {codec!r}. Give --encoding one such as cp1251.") from error
     if not start:
         raise UptdnetError(f"{name} is empty. Export it again.")
-    if re.match(r"\[\s*[{\]]", start):
-        table = open_json_array(data, codec, name)
-    elif re.match(r'\{\s*["}]', start):
-        table = open_json_lines(data, codec, name)
+    if records := _JSON.match(start[:10_000]):
+        table = (open_json_array if records["array"] else open_json_lines)(data, codec, name)
     else:
         table = open_delimited(data, codec, name, wanted)
     if not encoding and not codec.lower().startswith("utf"):
@@ -75,4 +80,6 @@ def open_tables(source: Any, wanted: Wanted, encoding: str | None) -> list[Table
             return [open_pandas(source, name)]
         if hasattr(source, "__arrow_c_stream__"):
             return [open_frame(pl.DataFrame(source).lazy(), name)]
-    raise UptdnetError(f"Cannot read a {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table.")
+    raise UptdnetError(
+        f"Cannot read a value of type {type(source).__name__}. Give a path, or a pandas, Polars or Arrow table."
+    )

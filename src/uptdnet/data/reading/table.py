@@ -8,6 +8,7 @@ import polars as pl
 from uptdnet.data.reading.layouts import Wanted
 
 HEADER_WITHIN = 100  # lines
+_SURELY_A_HEADER = 3  # known names
 BATCH_ROWS = 250_000
 
 
@@ -27,11 +28,11 @@ class Table:
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str], int]:
     """The column names among a table's first rows, and how many rows stand before the data."""
-    if wanted.given_header:
-        return wanted.given_header, 0
     if wanted.chosen.get("poi", "").isdecimal():
         return [str(number + 1) for number in range(max(map(len, rows)))], 0
     known = [len(wanted.find(row)) for row in rows]
+    if wanted.given_header and max(known) < _SURELY_A_HEADER and len(wanted.given_header) in map(len, rows):
+        return wanted.given_header, 0
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     best = known.index(max(known)) if max(known) > 1 else filled.index(max(filled))
     return list(rows[best]), best + 1

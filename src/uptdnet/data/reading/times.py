@@ -40,9 +40,9 @@ _REWRITES = {
     r"^(.*[a-z] +[0-9]{1,2}) ([0-9]{1,2}:.*) ([0-9]{4})$": "$1 $3 $2",  # the year last, as Foursquare and C write it
     r"([0-9]{2}:?[0-9]{2}|z) ?(\[[a-z_/]+\]|\([a-z ]+\))$": "$1",  # a zone's name after its offset
     r"([+-][0-9]{4}) [a-z]{3,4}$": "$1",
-    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])$": "$1-$2-$3",
-    r"^((?:19|20)[0-9]{2})([01][0-9])([0-3][0-9])[t ]?([0-9]{2})([0-9]{2})([0-9]{2})?(z|[+-].*)?$": "$1-$2-$3 $4:$5:$6$7",
-    r":$": "",
+    r"^(19[0-9]{2}|20[0-9]{2})([01][0-9])([0-3][0-9])[t ]?": "$1-$2-$3 ",  # 20240131T183000
+    r"^([-0-9]{10} [0-9]{2})([0-9]{2})([0-9]{2})?(z|[+-].*)?$": "$1:$2:$3$4",
+    r"[: ]$": "",
 }
 
 
@@ -59,7 +59,7 @@ def _from_number(texts: pl.Series) -> pl.DataFrame:
     )
     unix = pl.coalesce(
         *(_plausible((size * unit).round().cast(pl.Int64, strict=False)) for unit in (SECOND, 1000, 1)),
-        _plausible(spelled.cast(pl.Int64, strict=False) // 1000),
+        _plausible(spelled.cast(pl.Int64, strict=False).fill_null(size.cast(pl.Int64, strict=False)) // 1000),
     )
     days = _plausible(((size * (DAY // SECOND)).round() * SECOND + _SPREADSHEET_EPOCH).cast(pl.Int64, strict=False))
     digits_of_a_date = spelled.str.contains(r"^(19|20)\d\d[01]\d[0-3]\d\d{4}$")
@@ -129,7 +129,7 @@ def _date(written: str, order: str) -> date | None:
         order = "ymd"
     elif not parts[0].isdigit():
         order = "mdy"
-    elif not parts[1].isdigit() and (order == "mdy" or len(parts[2]) == 4):
+    elif not parts[1].isdigit():
         order = "dmy"
     year, month, day = (parts[order.index(each)] for each in "ymd")
     months = [number for number, name in enumerate(_MONTHS.split(), 1) if name.startswith(month)]
@@ -152,10 +152,10 @@ def _shown_order(readings: dict[str, dict[str, date]]) -> str:
     if "ymd" in fitting and any(years(order) < years("ymd") for order in fitting):
         fitting.remove("ymd")  # Read so, the days of 25/03/24 and 26/03/24 would be years.
     if not fitting:
-        one, other = (min(readable - readings[order].keys()) for order in ("mdy", "dmy"))
+        day_first, month_first = (min(readable - readings[order].keys()) for order in ("mdy", "dmy"))
         raise UptdnetError(
-            f"The dates are in more than one order: {one!r} and {other!r}. Write them as 2024-01-31, or give "
-            "--date-order dmy or mdy to take one order and set aside the rows that do not fit it."
+            f"The dates are in more than one order: {day_first!r} and {month_first!r}. Write them as 2024-01-31, or "
+            "give --date-order dmy or mdy to take one order and set aside the rows that do not fit it."
         )
     for other in fitting[1:]:
         one, two = readings[fitting[0]], readings[other]

@@ -15,7 +15,7 @@ _GREATEST_RATIO = 200  # Logs pack to between a third and a thirtieth of their s
 _ALWAYS_ALLOWED = 64 << 20
 _BLOCK = 8 << 20
 # Unrestricted, a detector takes a mostly ASCII file with a few accents for one of many other code pages.
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252")
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "latin-1")
 
 
 def check_unpacked_size(name: str, packed: int, unpacked: int) -> None:
@@ -49,12 +49,13 @@ def load(path: Path) -> bytes:
 
 
 def encoding_of(data: bytes, name: str) -> str:
-    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, no_match_encoding="latin-1")
-    if encoding["encoding"] is None:
+    encoding = chardet.detect(data, max_bytes=len(data), include_encodings=_ENCODINGS, prefer_superset=True)["encoding"]
+    if encoding is None:
         raise UptdnetError(
-            f"{name} is not CSV, TSV, JSON Lines, Parquet or xlsx, plain or gzip. Save it as one of them."
+            f"{name} is not CSV, TSV, JSON Lines, Parquet or xlsx, plain or gzip. Save it as one of them, "
+            "or give --encoding if it is text with control characters in it."
         )
-    return encoding["encoding"]
+    return encoding
 
 
 def as_text(data: bytes, encoding: str) -> TextIO:
