@@ -84,6 +84,11 @@ def test_one_row_settles_day_and_month(other, day):
     assert utc(in_paris("01/02/2024 13:00", f"{other} 13:00", "05/02/24 13:00"))[0] == f"{day}T12:00:00Z"
 
 
+def test_an_impossible_date_does_not_turn_the_others_round():
+    log = in_paris("29/04/24 14:00", "30/04/24 14:00", "31/04/24 14:00")
+    assert (utc(log), log.dropped) == (["2024-04-29T12:00:00Z", "2024-04-30T12:00:00Z"], {"unreadable time": 1})
+
+
 def test_ambiguous_dates_are_refused_until_the_order_is_given():
     with pytest.raises(UptdnetError, match=r"'01/02/2024' could be 2024-02-01 or 2024-01-02.*--date-order"):
         in_paris("01/02/2024 13:00", "03/03/2024 13:00")

@@ -36,7 +36,9 @@ class Summary(TypedDict):
 def _distinct(group: Ints, member: Ints) -> Ints:
     """How many different members each group has."""
     width = int(member.max()) + 1
-    return np.bincount(np.unique(group.astype(np.int64) * width + member) // width)
+    # Asked for counts, NumPy sorts. Otherwise it hashes, which is many times slower on millions of distinct values.
+    pairs, _ = np.unique(group.astype(np.int64) * width + member, return_counts=True)
+    return np.bincount(pairs // width)
 
 
 def flows(log: Log) -> list[Flow]:

@@ -19,7 +19,7 @@ _SHOWN_FIELDS = {
     Fault.NO_POSITION: ("poi",),
 }
 _CURES = {
-    Fault.BROKEN: "Put quotes around cells that hold the separator, or check --format.",
+    Fault.BROKEN: "Quote the cells that hold the separator; in JSON Lines, write one whole object a line.",
     Fault.ROUNDED_ID: "Export the ids again as text.",
     Fault.TIME: "Write times as 2024-01-31T18:30:00Z or as Unix time, or name their column with --column time=NAME.",
     Fault.UNREADABLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",

@@ -143,14 +143,12 @@ def _date(written: str, order: str) -> date | None:
 
 def _shown_order(readings: dict[str, dict[str, date]]) -> str:
     """The one order in which all the dates make sense."""
+    years = {order: len({each.year for each in dates.values()}) for order, dates in readings.items()}
+    # Year first, the days of 25/03/24 and 26/03/24 would be years, and a slip such as 31/04/24 would be a date.
+    if any(years[order] < years["ymd"] and 2 * len(dates) > len(readings["ymd"]) for order, dates in readings.items()):
+        readings = {order: readings[order] for order in ("dmy", "mdy")}
     readable = set().union(*readings.values())
     fitting = [order for order, dates in readings.items() if len(dates) == len(readable)]
-
-    def years(order: str) -> int:
-        return len({each.year for each in readings[order].values()})
-
-    if "ymd" in fitting and any(years(order) < years("ymd") for order in fitting):
-        fitting.remove("ymd")  # Read so, the days of 25/03/24 and 26/03/24 would be years.
     if not fitting:
         day_first, month_first = (min(readable - readings[order].keys()) for order in ("mdy", "dmy"))
         raise UptdnetError(
