@@ -47,7 +47,7 @@ def model_class(name: str) -> type[Model]:
     return found
 
 
-def make_model(model: ModelLike, **settings: Any) -> Model:
+def make_model(model: ModelLike, /, **settings: Any) -> Model:
     """A new, unfitted model from a name (`uptdnet`), a variant (`uptdnet:ST-C`), a class, or an instance to copy."""
     if isinstance(model, Model):
         return type(model)(**model.settings.model_dump() | settings)

@@ -13,13 +13,14 @@ from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Table, Users, position_code
 from uptdnet.models.neural.sessions import openings
-from uptdnet.models.neural.settings import Dropout, NeuralSettings
+from uptdnet.models.neural.settings import Dropout, LearningRate, NeuralSettings, Size
 
 _SLOPE, _HEADS = 0.2, 2
 
 
 class GetNextSettings(NeuralSettings):
-    size: int = Field(16, ge=1, le=256, description="The width of each of the four embeddings that a step joins.")
+    size: Size = 32
+    learning_rate: LearningRate = 0.003
     layers: int = Field(2, ge=1, le=12, description="The Transformer's layers.")
     dropout: Dropout = 0.1
     gap_hours: float = Field(24, ge=0, description="A longer gap starts a trajectory.")
@@ -42,7 +43,7 @@ class GetNextNetwork(Network):
 
     def __init__(self, settings: GetNextSettings, city: City) -> None:
         super().__init__(settings, city)
-        size, width, kinds = settings.size, 4 * settings.size, int(city.kinds.max()) + 1
+        size, width, kinds = settings.size, 2 * settings.size, int(city.kinds.max()) + 1
         self.graph, features = flow_map(city, settings.gap_hours)
         self.constant("features", features)
         self.constant("kind", city.kinds)
@@ -54,7 +55,7 @@ class GetNextNetwork(Network):
         self.graph_biases = nn.Parameter(torch.zeros(3, size))
         self.leaving_and_arriving = nn.Linear(size, 2, bias=False)
         self.users, self.kinds, self.time2vec = Users(city, size), Table(kinds, size), nn.Linear(1, size)
-        self.fuse_user, self.fuse_time = nn.Linear(2 * size, 2 * size), nn.Linear(2 * size, 2 * size)
+        self.fuse_user, self.fuse_time = nn.Linear(2 * size, size), nn.Linear(2 * size, size)
         self.encoder = nn.ModuleList(
             nn.TransformerEncoderLayer(width, _HEADS, width, settings.dropout, batch_first=True)
             for _ in range(settings.layers)
@@ -113,5 +114,5 @@ class GetNext(NeuralModel):
 
     name = "getnext"
     network = GetNextNetwork
-    search_space = NeuralModel.search_space | {"size": (8, 16, 32), "layers": (1, 2), "dropout": (0, 0.1, 0.3)}
+    search_space = NeuralModel.search_space | {"time_weight": (0, 1, 10), "layers": (1, 2), "dropout": (0, 0.1, 0.3)}
     settings: GetNextSettings
