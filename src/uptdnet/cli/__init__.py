@@ -1,5 +1,6 @@
 """The `uptdnet` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
+import io
 import sys
 
 import typer
@@ -32,6 +33,8 @@ for command in (
 
 
 def main() -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")
     try:
         with show_progress():
             app()

@@ -129,7 +129,8 @@ class Log:
     @cached_property
     def visitors(self) -> Ints:
         """How many different users have been to each place."""
-        pairs = np.unique(self.place.astype(np.int64) * len(self.users) + self.user)
+        pairs = np.sort(self.place.astype(np.int64) * len(self.users) + self.user)  # Far quicker than `np.unique`.
+        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         return np.bincount(pairs // len(self.users), minlength=len(self.places))
 
     def select(self, rows: Bools) -> "Log":

@@ -1,0 +1,116 @@
+import json
+
+import numpy as np
+import pytest
+
+import uptdnet
+from uptdnet import UptdnetError
+from uptdnet.data.clock import to_datetime
+from uptdnet.evaluation.metrics import metrics_of, resampled_means
+from uptdnet.evaluation.protocols import make_benchmark
+from uptdnet.evaluation.run import fit_on
+from uptdnet.models.habit import Habit
+from uptdnet.models.registry import make_model
+
+
+class Indifferent(uptdnet.Model):
+    def learn(self, log, options):
+        return {}
+
+    def score(self, query):
+        return np.zeros(query.size)
+
+
+class Broken(Indifferent):
+    def score(self, query):
+        return np.full(query.size, np.nan)
+
+
+def test_metrics():
+    np.testing.assert_allclose(
+        metrics_of(np.array([1, 3, 11, np.inf])),
+        [[1, 1, 1, 1, 1], [1 / 3, 0, 1, 1, 0.5], [1 / 11, 0, 0, 0, 0], [0, 0, 0, 0, 0]],
+    )
+
+
+def test_the_bootstrap_draws_users_rather_than_queries():
+    user = np.repeat([0, 1], 500)
+    assert set(resampled_means(user[:, None].astype(float), user).ravel()) == {0, 0.5, 1}
+
+
+def test_ties_count_against_the_target(log):
+    figures = uptdnet.evaluate(log, [Indifferent])["models"]["indifferent"]
+    assert figures["rec@10"] == 0
+    assert figures["mrr"] == pytest.approx(1 / 60, rel=0.1)
+
+
+def test_differences_are_paired(log):
+    result = uptdnet.evaluate(log, {"one": "habit", "same": Habit(), "other": "popular"}, seeds=2)
+    one, _, other = result["models"].values()
+    assert one["differences"]["same"] == {"mrr": 0, "interval": [0, 0]}
+    assert one["differences"]["other"]["mrr"] == pytest.approx(one["mrr"] - other["mrr"])
+    assert one["intervals"]["mrr"][0] < one["mrr"] < one["intervals"]["mrr"][1]
+    assert one["slices"]["new"]["queries"] + one["slices"]["revisit"]["queries"] == result["queries"]
+    assert one["slices"]["discovery"]["mrr"] > one["slices"]["new"]["mrr"]
+    assert json.loads(json.dumps(result, allow_nan=False)) == result
+    assert f"{one['mrr']:.3f} (" in str(result)
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "paper"])
+def test_a_query_holds_the_past_and_nothing_of_the_answer(log, protocol):
+    benchmark = make_benchmark(log, protocol)
+    whole = benchmark.log
+    for row, (query, _, _) in zip(benchmark.asked, benchmark.questions(), strict=True):
+        assert query.history.time.tolist() == [
+            t for t in whole.time[whole.span(whole.user[row])] if t < whole.time[row]
+        ]
+        assert (query.time, query.near, query.leaked) == (whole.time[row], None, None)
+    for query, _, _ in make_benchmark(log, protocol, blind_time=True).questions():
+        assert query.time == query.history.time[-1]
+
+
+@pytest.mark.parametrize("protocol", ["temporal", "paper"])
+def test_validation_stays_inside_the_training_rows(log, protocol):
+    train, validation = make_benchmark(log, protocol).train, make_benchmark(log, protocol, validation=True)
+    assert np.array_equal(validation.log.time, train.time)
+    assert len(validation.train) == pytest.approx(0.8 * len(train), rel=0.05)
+
+
+def test_withheld_users_are_asked_about_but_never_trained_on(log):
+    benchmark = make_benchmark(log, withhold_users=0.3)
+    withheld = {log.users[user] for user in np.flatnonzero(benchmark.withheld)}
+    assert 6 < len(withheld) < 30
+    assert not withheld & set(benchmark.train.users.ids)
+    assert np.array_equal(benchmark.asked, make_benchmark(log).asked)
+    assert [query.user == -1 for query, _, _ in benchmark.questions()] == benchmark.slices["withheld"].tolist()
+
+
+@pytest.mark.parametrize("name", ["habit", "uptdnet-plus"])
+def test_the_evaluator_scores_what_a_request_would_get(log, name):
+    benchmark = make_benchmark(log)
+    recommender, places = uptdnet.Recommender(fit_on(benchmark, make_model(name))), log.places
+    for row, (query, _, _) in list(zip(benchmark.asked, benchmark.questions(), strict=True))[::10]:
+        user = log.user[row]
+        history = [
+            {"poi": places.ids[place], "time": to_datetime(time), "lat": places.lat[place], "lon": places.lon[place]}
+            | {"category": places.categories[places.category[place]]}
+            for place, time in zip(log.place[log.span(user)], log.time[log.span(user)], strict=True)
+        ]
+        request = {"user": log.users[user], "city": places.cities[log.city[row]], "time": to_datetime(log.time[row])}
+        asked = recommender.ask(request | {"history": history})
+        assert np.array_equal(recommender.model.score(asked.query), recommender.model.score(query))
+
+
+def test_mistakes_are_named(log):
+    at_home = uptdnet.synthetic_checkins(20, 40, 2, 400, travel=0)
+    for arguments, words in [
+        ({"log": at_home}, "nothing to evaluate"),
+        ({"protocol": "random"}, "temporal or paper"),
+        ({"models": ["habbit"]}, "nearest names: habit"),
+        ({"models": [Broken]}, "finite scores"),
+        ({"models": [Habit(), Habit(decay_days=1)]}, "both called"),
+        ({"cities": ["Lisbon", "Madird"]}, "nearest names: Madrid"),
+        ({"withhold_users": 20}, "share"),
+    ]:
+        with pytest.raises(UptdnetError, match=words):
+            uptdnet.evaluate(**{"log": log, "models": ["habit"]} | arguments)

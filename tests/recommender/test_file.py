@@ -1,0 +1,91 @@
+import errno
+import json
+import os
+import pickle
+import stat
+
+import numpy as np
+import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
+
+import uptdnet
+from uptdnet import UptdnetError
+
+
+@pytest.fixture(scope="module")
+def model(log):
+    return uptdnet.fit(log, "habit", decay_days=5)
+
+
+@pytest.fixture
+def path(model, tmp_path):
+    model.save(tmp_path / "model.uptd")
+    return tmp_path / "model.uptd"
+
+
+def test_holds_its_settings_and_is_for_its_owner_alone(path, model):
+    assert stat.S_IMODE(path.stat().st_mode) == 0o600
+    assert uptdnet.load(path).info() == model.info()
+    assert model.info()["settings"] == {"decay_days": 5}
+
+
+def test_the_fingerprint_follows_the_rows_and_not_their_order(model, travellers):
+    assert uptdnet.fit(travellers.reverse(), "popular").fingerprint == model.fingerprint
+    assert uptdnet.fit(travellers.tail(-1), "popular").fingerprint != model.fingerprint
+
+
+@pytest.mark.parametrize(
+    ("spoil", "words"),
+    [
+        (lambda content: b"", "cut off"),
+        (lambda content: content[:-1], "cut off"),
+        (lambda content: content[:100], "cut off"),
+        (lambda content: b"user,poi,time\n" * 9, "not an uptdnet model"),
+        (lambda content: pickle.dumps([1]), "not an uptdnet model"),
+        (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "damaged"),
+        (lambda content: content.replace(b'decay_days\\": 5', b'decay_days\\": 6'), "damaged"),
+    ],
+)
+def test_a_spoiled_file_is_refused(path, spoil, words):
+    path.write_bytes(spoil(path.read_bytes()))
+    with pytest.raises(UptdnetError, match=words):
+        uptdnet.load(path)
+
+
+def test_a_foreign_missing_or_newer_file_is_refused(path):
+    with safe_open(path, "numpy") as file:
+        header = json.loads(file.metadata()["uptdnet"])
+    save_file(load_file(path), path, {"uptdnet": json.dumps(header | {"format": 99})})
+    with pytest.raises(UptdnetError, match="Upgrade uptdnet"):
+        uptdnet.load(path)
+    save_file({"weights": np.zeros(3)}, path)
+    with pytest.raises(UptdnetError, match="not an uptdnet model"):
+        uptdnet.load(path)
+    with pytest.raises(UptdnetError, match="no model file"):
+        uptdnet.load(path.parent)
+
+
+@pytest.mark.parametrize(
+    ("failure", "raised"),
+    [(OSError(errno.ENOSPC, "No space left on device"), UptdnetError), (KeyboardInterrupt(), KeyboardInterrupt)],
+)
+def test_a_failed_save_leaves_the_earlier_file_whole(path, log, monkeypatch, failure, raised):
+    def fail(_):
+        raise failure
+
+    before = path.read_bytes()
+    monkeypatch.setattr(os, "fsync", fail)
+    with pytest.raises(raised):
+        uptdnet.fit(log, "popular").save(path)
+    assert path.read_bytes() == before
+    assert list(path.parent.iterdir()) == [path]
+
+
+def test_saving_replaces_a_model_but_never_a_log(model, tmp_path):
+    for _ in range(2):
+        model.save(tmp_path / "model.bin")
+    (tmp_path / "log.csv").write_text("user,poi\n")
+    with pytest.raises(UptdnetError, match="not a model file"):
+        model.save(tmp_path / "log.csv")
+    assert (tmp_path / "log.csv").read_text() == "user,poi\n"
