@@ -7,11 +7,9 @@ from typing import Annotated, Any
 
 from fastapi import FastAPI, Query
 from fastapi.exceptions import RequestValidationError
-from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4
 from pydantic_core import to_json
 from starlette.exceptions import HTTPException
 from starlette.requests import Request as Http
-from starlette.responses import PlainTextResponse
 from starlette.responses import Response as Reply
 
 from uptdnet import __version__
@@ -117,10 +115,10 @@ def create_app(path: Path, guard: Guard, kind: type[Model] | None = None) -> Fro
         """Answers once a model is loaded and warm. It needs no token."""
         return _json(b'{"status":"ok"}')
 
-    @app.get("/metrics", tags=["Operate"], response_class=PlainTextResponse)
+    @app.get("/metrics", tags=["Operate"], response_class=Reply, responses={200: {"content": {"text/plain": {}}}})
     async def prometheus_metrics() -> Reply:
         """The sums of all workers, in Prometheus's text format."""
-        return Reply(metrics.text(), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+        return Reply(metrics.text(), media_type="text/plain; version=0.0.4")
 
     @app.get("/openapi.json", include_in_schema=False)
     async def openapi() -> Reply:

@@ -6,6 +6,8 @@ from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
+import numpy as np
+from starlette.requests import ClientDisconnect
 from starlette.requests import Request as Http
 from starlette.responses import Response as Reply
 
@@ -18,10 +20,12 @@ MAX_HEAD_BYTES = 64 * 1024
 MAX_BODY_BYTES = 16 * MIB
 MAX_BODY_SECONDS = 60
 MAX_VALUES = 1_000_000
+MAX_FIELDS = 1_000
 MAX_BATCH = 1_000
 MAX_BATCH_RESULTS = 100_000
 MAX_WAITING_BYTES = 256 * MIB
 _LEAST_WAITING_BYTES = MIB // 4
+_ALL_BUT_MARKS = bytes(set(range(256)) - set(b'"{}[,:'))
 
 
 class Refusal(UptdnetError):
@@ -49,21 +53,37 @@ def _check_size(size: int) -> None:
 async def read_body(http: Http) -> bytes:
     """Stops at the first chunk past the limit, whether or not the client declared a length."""
     _check_size(int(http.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async with asyncio.timeout(MAX_BODY_SECONDS):
-            async for chunk in http.stream():
-                body += chunk
-                _check_size(len(body))
-    except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
+    message = await http.receive()
+    body = bytearray(message.get("body", b""))
+    if message.get("more_body"):  # Most bodies come in one piece, and are spared the timer.
+        try:
+            async with asyncio.timeout(MAX_BODY_SECONDS):
+                while message.get("more_body"):
+                    message = await http.receive()
+                    body += message.get("body", b"")
+                    _check_size(len(body))
+        except TimeoutError:
+            raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
     return bytes(body)
 
 
 def check_values(body: bytes) -> None:
-    """Parsing takes time and memory by the value, and stops all threads, so they are counted first."""
-    if len(body) > MAX_VALUES and sum(map(body.count, b",[{")) > MAX_VALUES:
+    """Count a JSON text's values and fields without parsing it: all threads wait for a parser, and for its errors."""
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    marks = np.frombuffer(unescaped.translate(None, _ALL_BUT_MARKS), np.uint8)
+    quotes = marks == ord('"')
+    marks = marks[~(np.logical_xor.accumulate(quotes) | quotes)]  # those outside strings
+    if sum(map(marks.tobytes().count, b",[{")) > MAX_VALUES:
         raise Refusal(413, f"The body has over {MAX_VALUES:,} values. Send a shorter history or a smaller batch.")
+    marks = marks[: 3 * MAX_VALUES]  # Valid JSON has no more.
+    opens = marks == ord("{")
+    depth, kept = np.cumsum(opens) - np.cumsum(marks == ord("}")), opens | (marks == ord(":"))
+    # In order of depth, each object's colons follow its brace.
+    starts = opens[kept][np.argsort(depth[kept], kind="stable")].nonzero()[0]
+    if (np.diff(starts, append=kept.sum()) - 1 > MAX_FIELDS).any():
+        raise Refusal(413, f"An object in the body has over {MAX_FIELDS:,} fields. /docs lists the known ones.")
 
 
 class SlowLane:

@@ -1,4 +1,4 @@
-"""Listening, and running one worker or several."""
+"""Running one worker or several."""
 
 import gc
 import logging
@@ -15,7 +15,6 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from uvicorn import Config, Server
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 from uvicorn.supervisors import Multiprocess
 
 from uptdnet.errors import UptdnetError
@@ -24,7 +23,7 @@ from uptdnet.recommender.recommender import load
 from uptdnet.server.app import create_app
 from uptdnet.server.front import Front
 from uptdnet.server.guard import Guard, is_loopback
-from uptdnet.server.limits import MAX_HEAD_BYTES
+from uptdnet.server.listening import BoundedHead, SharedPort, listen
 from uptdnet.server.metrics import SHARED_FOLDER
 
 logger = logging.getLogger("uptdnet.server")
@@ -40,28 +39,6 @@ _LOGGING: dict[str, Any] = {
         for name, level in (("uptdnet.server", "INFO"), ("uvicorn", "WARNING"))
     },
 }
-
-
-class _BoundedHead(HttpToolsProtocol):
-    """uvicorn's fast parser would keep an endless URL or header in memory, before any token is checked."""
-
-    _head_bytes: int | None = None  # None outside a request's head
-
-    def on_message_begin(self) -> None:
-        super().on_message_begin()
-        self._head_bytes = 0
-
-    def on_headers_complete(self) -> None:
-        self._head_bytes = None
-        super().on_headers_complete()
-
-    def data_received(self, data: bytes) -> None:
-        if self._head_bytes is not None:
-            if self._head_bytes > MAX_HEAD_BYTES:
-                self.send_400_response(f"The URL and headers are over {MAX_HEAD_BYTES // 1024} KiB.")
-                return
-            self._head_bytes += len(data)
-        super().data_received(data)
 
 
 class _Alone(Server):
@@ -104,26 +81,6 @@ def _team_worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
         sys.exit(1)
 
 
-def _listen(host: str, port: int, token: bytes | None) -> socket.socket:
-    try:
-        # IPv4 first where a name has both, as localhost has.
-        family, _, _, _, address = min(socket.getaddrinfo(host.strip("[]"), port, type=socket.SOCK_STREAM))
-    except (OSError, UnicodeError):
-        raise UptdnetError(f"Cannot find the address {host!r}. Give --host one such as 127.0.0.1 or 0.0.0.0.") from None
-    if token is None and not is_loopback(str(address[0])):
-        raise UptdnetError(
-            f"Other machines can reach {host}, and the model holds people's movements. "
-            "Set UPTDNET_TOKEN to a long secret, such as one from `openssl rand -hex 32`, or leave out --host."
-        )
-    try:
-        listener = socket.create_server(address, family=family, dualstack_ipv6=address[0] == "::")
-    except OSError as error:
-        cause = os.strerror(error.errno or 0)
-        raise UptdnetError(f"Cannot listen on {host}, port {port}: {cause}. Choose another --port or --host.") from None
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-    return listener
-
-
 def serve(
     path: str | os.PathLike[str],
     *,
@@ -137,7 +94,7 @@ def serve(
     token = os.fsencode(os.environ.get("UPTDNET_TOKEN", "")).strip() or None
     # uvicorn raises the signal again once it has finished the requests. As an exception, it lets callers clean up.
     signal.signal(signal.SIGTERM, signal.default_int_handler)
-    with suppress(KeyboardInterrupt), _listen(host, port, token) as listener:
+    with suppress(KeyboardInterrupt), listen(host, port, token) as listener:
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         guard = Guard(is_loopback(address), token)
@@ -145,7 +102,7 @@ def serve(
             partial(_worker if workers == 1 else _team_worker, Path(path), guard, model),
             factory=True,
             workers=workers,
-            http=_BoundedHead,
+            http=BoundedHead,
             ws="none",
             lifespan="on",
             log_config=_LOGGING,
@@ -165,7 +122,8 @@ def serve(
             return
         load(path, model)  # A bad file gets one message, not one a worker.
         with TemporaryDirectory(prefix="uptdnet-metrics-") as os.environ[SHARED_FOLDER]:
-            team = _Team(config, [listener])
+            shared: Any = SharedPort(listener) if sys.platform == "linux" else listener
+            team = _Team(config, [shared])
             team.announce = partial(ready, url)
             try:
                 team.run()

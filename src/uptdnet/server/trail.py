@@ -57,7 +57,6 @@ def trail(catalogue: Catalogue, request: Request) -> Trail:
     recommender, log, places = catalogue.recommender, catalogue.recommender.log, catalogue.recommender.log.places
     asked = recommender.ask(request)
     history, city, user = asked.query.history, asked.query.city, asked.query.user
-    home = history.home() if user == UNKNOWN else log.homes.item(user)
     known = history.place < len(places)
     private = known & ~recommender.public.take(history.place, mode="clip")
     # Anyone can put any id into a sent history, so only a stored check-in shows that a private place is their own.
@@ -79,12 +78,16 @@ def trail(catalogue: Catalogue, request: Request) -> Trail:
     labels = places.categories.ids if by_category else list(_PARTS_OF_DAY)
     kind = history.category if by_category else local_hour(history.time, history.offset) // 6
     counted = ~private & (kind != UNKNOWN)
-    # Someone whose only check-ins are the ones sent from here has not shown where they live.
-    homeless = home == UNKNOWN or (user == UNKNOWN and (history.city == city).all())
-    at_home = counted & (history.city == home) & (not homeless)
+    if user != UNKNOWN:
+        home = log.homes.item(user)
+    elif (history.city[~private] == city).all():
+        home = UNKNOWN  # Check-ins sent from this city alone do not show where someone lives.
+    else:
+        home = history[~private].home()
+    at_home = counted & (history.city == home) & (home != UNKNOWN)
     return Trail(
         city=places.cities[city],
-        home=None if homeless else places.cities[home],
+        home=None if home == UNKNOWN else places.cities[home],
         stops=stops,
         taste_by="category" if by_category else "time of day",
         taste=_tastes(labels, kind[at_home], kind[counted & (history.city == city)]),

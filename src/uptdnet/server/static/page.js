@@ -169,5 +169,5 @@ byId("search").oninput = () => {
   clearTimeout(typing);
   typing = setTimeout(() => act(search), 150);
 };
-byId("finder").onkeydown = ({ key }) => key === "Escape" && closeSearch();
+byId("finder").addEventListener("keydown", ({ key }) => key === "Escape" && closeSearch());
 act(start);
