@@ -9,11 +9,10 @@ from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Table, Users, masked_softmax, position_code
 from uptdnet.models.neural.ranking import Negatives, masked_mean, next_places, recent_places, squared_distances
-from uptdnet.models.neural.settings import NeuralSettings, Size, Targets, Window
+from uptdnet.models.neural.settings import NeuralSettings, Targets, Window
 
 
 class AttRecSettings(NeuralSettings):
-    size: Size = 32
     window: Window = 5
     targets: Targets = 3
     omega: float = Field(0.2, ge=0, le=1, description="The share of the long-term distance in the blend.")

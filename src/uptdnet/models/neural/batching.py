@@ -74,13 +74,17 @@ class Pieces(NamedTuple):
     first: Ints
     stop: Ints
 
+    @property
+    def size(self) -> int:
+        return int((self.stop - self.first).sum())
+
     def take(self, which: Ints) -> "Pieces":
         return Pieces(self.begin[which], self.first[which], self.stop[which])
 
     def split(self, count: int) -> list["Pieces"]:
         """At most `count` runs of pieces, with about as many asked steps in each."""
         sizes = self.stop - self.first
-        run = (np.cumsum(sizes) - sizes) * count // sizes.sum()
+        run = (np.cumsum(sizes) - sizes) * count // self.size
         return [self.take(each) for each in np.split(np.arange(len(run)), np.flatnonzero(np.diff(run)) + 1)]
 
 
@@ -139,6 +143,11 @@ class Trails:
         cuts = np.flatnonzero((np.diff(part) != 0) | (np.diff(start) != 0) | (np.diff(step) != 1)) + 1
         first, last = step[np.append(0, cuts)], step[np.append(cuts, len(step)) - 1]
         return Pieces(np.maximum(self.start[first], first - window + 1), first, last + 1)
+
+    def shuffled(self, window: int, random: np.random.Generator) -> Pieces:
+        """The steps that train, cut anew and in random order."""
+        pieces = self.pieces(self.trains, window, random)
+        return pieces.take(random.permutation(len(pieces.first)))
 
     def batch(self, pieces: Pieces, window: int, device: str = "cpu") -> Batch:
         begin, first, stop = (each[:, None] for each in pieces)

@@ -9,15 +9,15 @@ import numpy as np
 from uptdnet.arrays import Bools, Floats, Ints, starts_of
 from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
-from uptdnet.models.neural.batching import Batch, Trails
+from uptdnet.models.neural.batching import Batch, Pieces, Trails
 from uptdnet.models.neural.settings import NeuralSettings
 from uptdnet.models.query import History, Query
 
 # A small city takes smaller batches, or it would get too few steps to learn anything.
-_STEPS_AN_EPOCH, _SMALLEST_BATCH = 16, 64
-# Those who pass through a small town bring long histories from home. An epoch draws at most this many of their
-# check-ins for each one in the town, so that fitting takes time in step with the log.
-_HOME_SHARE = 3
+_STEPS_AN_EPOCH, _SMALLEST_BATCH = 16, 32
+# Each visitor brings a whole history from home to every city that they pass through. So that fitting takes time in
+# step with the log, an epoch draws at most so many times the city's own check-ins from those, and at most so many more.
+_HOME_TIMES, _HOME_MORE = 10, 5_000
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -28,6 +28,14 @@ class Homes:
     trails: Trails
     city: Ints  # of each place, ascending
     category: Ints  # of each place, in the log's numbers
+
+    def draw(self, most: int, window: int, random: np.random.Generator) -> Pieces | None:
+        """About `most` training steps at most. They are in order of city, so that a batch needs few cities' scores."""
+        if not self.trails.trains.any():
+            return None
+        pieces = self.trails.shuffled(window, random)
+        first = pieces.first[: np.cumsum(pieces.stop - pieces.first).searchsorted(most) + 1]
+        return pieces.take(np.argsort(self.city[self.trails.target[first]], kind="stable"))
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -65,27 +73,18 @@ class City:
         return replace(self, trails=self.trails.training_on(rows[self.rows]), homes=homes)
 
     def epoch(self, settings: NeuralSettings, random: np.random.Generator, device: str = "cpu") -> Iterator[Batch]:
-        """Every training step once, in random order."""
-        count, window = int(self.trails.trains.sum()), settings.window
+        """Every training step once, in random order, each batch with its share of the check-ins at home."""
+        window, homes = settings.window, self.homes
+        here = self.trails.shuffled(window, random)
+        most = min(here.size * _HOME_TIMES, here.size + _HOME_MORE)
+        there = homes.draw(most, window, random) if homes else None
+        count = max(here.size, there.size if there else 0)
         size = min(settings.batch_size, max(_SMALLEST_BATCH, count // _STEPS_AN_EPOCH))
-        pieces = self.trails.pieces(self.trails.trains, window, random)
-        runs = pieces.take(random.permutation(len(pieces.first))).split(-(-count // size))
-        at_home = self._at_home(count * _HOME_SHARE, len(runs), window, random, device)
-        for run in runs:
-            yield replace(self.trails.batch(run, window, device), home=next(at_home, None))
-
-    def _at_home(self, most: int, steps: int, window: int, random: np.random.Generator, device: str) -> Iterator[Batch]:
-        if not (self.homes and self.homes.trails.trains.any()):
-            return
-        trails = self.homes.trails
-        pieces = trails.pieces(trails.trains, window, random)
-        drawn = random.permutation(len(pieces.first))
-        drawn = drawn[: np.cumsum((pieces.stop - pieces.first)[drawn]).searchsorted(most) + 1]
-        # In order of city, so that a batch needs the scores of few cities' places.
-        drawn = drawn[np.argsort(self.homes.city[trails.target[pieces.first[drawn]]], kind="stable")]
-        runs = pieces.take(drawn).split(steps)
-        for run in random.permutation(len(runs)):
-            yield trails.batch(runs[run], window, device)
+        runs = here.split(-(-count // size))
+        at_home = there.split(len(runs)) if there else []
+        for run, turn in zip(runs, random.permutation(len(runs)), strict=True):
+            home = homes.trails.batch(at_home[turn], window, device) if homes and turn < len(at_home) else None
+            yield replace(self.trails.batch(run, window, device), home=home)
 
     def ask(self, queries: Sequence[Query], window: int) -> Batch:
         """A batch with one asked step for each query: a check-in at its time, whose place is not known."""

@@ -12,11 +12,10 @@ from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Table, Users, masked_softmax
 from uptdnet.models.neural.sessions import SLOTS, earlier_sessions, follow, openings, slot48, within_sessions
-from uptdnet.models.neural.settings import Dropout, NeuralSettings, Size, Window
+from uptdnet.models.neural.settings import Dropout, NeuralSettings, Window
 
 
 class DeepMoveSettings(NeuralSettings):
-    size: Size = 32
     window: Window = 40
     history: Literal["sequential", "embedding"] = Field(
         "sequential", description="Attend to a second GRU's states, or to the mean place of each time slot."

@@ -9,7 +9,7 @@ from torch.nn.functional import cross_entropy
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 
-INIT = 0.3
+_SPREAD = 0.3  # of new embeddings
 _CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
@@ -43,10 +43,10 @@ class Network(nn.Module):
 
 
 class Table(nn.Embedding):
-    """Embeddings that start small, so that a row which never trains says next to nothing."""
+    """Embeddings that start small, so that a row which never trains says little."""
 
     def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=INIT)
+        nn.init.normal_(self.weight, std=_SPREAD)
 
 
 class Users(Table):

@@ -8,10 +8,11 @@ from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Recurrence, Users
-from uptdnet.models.neural.settings import NeuralSettings
+from uptdnet.models.neural.settings import NeuralSettings, Size
 
 
 class RnnSettings(NeuralSettings):
+    size: Size = 32
     user_vector: bool = Field(False, description="Join a vector of the user to the state, as Flashback does.")
 
 
