@@ -4,7 +4,6 @@ import json
 import re
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Iterator
 from contextlib import closing
 from http.client import HTTPConnection
@@ -54,7 +53,7 @@ def _library(bench: Bench, name: str, model: uptdnet.Recommender, one: Requests,
     }
     for kind, fields in kinds.items():
         yield latency(f"Library: recommend, {kind}", model.recommend, [each | fields for each in one], bench.seconds)
-    yield rate("Library: recommend_many", lambda: deque(model.recommend_many(many), 0), len(many))
+    yield rate("Library: recommend_many", model, many)
 
 
 def _routes(bench: Bench, model: Path, one: Requests, many: Requests) -> Iterator[Figure]:

@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable
 from itertools import cycle
 from typing import Any, NamedTuple
 
+import uptdnet
+
 # A process inherits the peak memory of its parent, so a small one starts the command.
 _LAUNCHER = """
 import json, os, subprocess, sys, time
@@ -72,7 +74,7 @@ def latency(
     return Figure(name, statistics.median(times), "ms", detail, most)
 
 
-def rate(name: str, call: Callable[[], Any], count: int, repeats: int = 1) -> Figure:
-    """Requests a second of a call that answers `count` of them, in the best of `repeats` runs."""
-    seconds = min(timed(call)[1] for _ in range(repeats))
-    return Figure(name, count / seconds, "a second", f"{count:,} requests" + f", best of {repeats}" * (repeats > 1))
+def rate(name: str, model: uptdnet.Recommender, requests: list[dict[str, Any]]) -> Figure:
+    """Requests a second through `recommend_many`."""
+    refused, seconds = timed(sum, (isinstance(each, uptdnet.UptdnetError) for each in model.recommend_many(requests)))
+    return Figure(name, len(requests) / seconds, "a second", f"{len(requests):,} requests, {refused:,} refused")

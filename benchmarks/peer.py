@@ -2,7 +2,6 @@
 
 import subprocess
 import sys
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
@@ -91,9 +90,7 @@ def _speeds(
     bench: Bench, how: str, model: uptdnet.Recommender, requests: list[dict[str, Any]], singles: np.ndarray
 ) -> tuple[Figure, Figure]:
     one = latency(f"One request, {how}", model.recommend, [requests[each] for each in singles], 2 * bench.seconds)
-    failed = sum(isinstance(each, uptdnet.UptdnetError) for each in model.recommend_many(requests))
-    batch = rate(f"Batch, {how}", lambda: deque(model.recommend_many(requests), 0), len(requests))
-    return one, batch._replace(detail=batch.detail + f", of which {failed} name an unknown city" * bool(failed))
+    return one, rate(f"Batch, {how}", model, requests)
 
 
 def compare(bench: Bench) -> Iterator[Figure]:

@@ -1,7 +1,9 @@
 import socket
 import sys
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from itertools import count, islice
 from operator import mul
+from threading import Thread
 
 import pytest
 
@@ -37,6 +39,14 @@ def test_an_address_that_does_not_answer_gets_one_message(run, tmp_path):
     assert (done.returncode, done.stdout) == (1, "")
     assert done.stderr.startswith(f"Error: No cluster answers at {address}")
     assert len(done.stderr.splitlines()) == 1
+
+
+def test_a_port_of_something_else_is_told_from_a_cluster():
+    with HTTPServer(("127.0.0.1", 0), BaseHTTPRequestHandler) as server:
+        Thread(target=server.handle_request, daemon=True).start()
+        address = f"127.0.0.1:{server.server_port}"
+        with pytest.raises(uptdnet.UptdnetError, match="not Ray's head"), uptdnet.cluster(address):
+            pass
 
 
 def test_the_commands_with_independent_work_take_a_cluster():

@@ -23,6 +23,7 @@ logger = logging.getLogger("uptdnet")
 
 _SECONDS_TO_ANSWER = 5
 _LOOPBACK = ("localhost", "127.0.0.1", "::1")
+_HTTP2_GREETING, _HTTP2_SETTINGS = b"PRI * HTTP/2.0\r\n\r\nSM\r\n\r\n", b"\x04"  # gRPC answers the one with the other.
 
 
 @contextmanager
@@ -38,12 +39,16 @@ def on_loopback() -> Iterator[None]:
 
 
 def _answering_host(address: str) -> str:
-    """Ray itself would go on trying for minutes."""
+    """Ray itself would go on trying for minutes, also at a port of something else, such as its dashboard."""
     try:
         parts = urlsplit(f"//{address}")
         if not (parts.hostname and parts.port and parts.netloc == address):
             raise ValueError(address)
-        socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_ANSWER).close()
+        with socket.create_connection((parts.hostname, parts.port), _SECONDS_TO_ANSWER) as connection:
+            if not os.environ.get("RAY_USE_TLS"):
+                connection.sendall(_HTTP2_GREETING)
+                if connection.recv(4, socket.MSG_WAITALL)[3:] != _HTTP2_SETTINGS:
+                    raise OSError("what listens there is not Ray's head")
     except ValueError:
         raise UptdnetError(f"A cluster is local, auto or HOST:PORT, such as head:6379, not {address!r}.") from None
     except OSError as error:
@@ -77,6 +82,8 @@ def _join(address: str, stack: ExitStack) -> None:
         options = {"include_dashboard": False, "_temp_dir": str(Path(stack.enter_context(folder), "ray"))}
     else:
         stack.enter_context(patch.object(ray_constants, "NUM_REDIS_GET_RETRIES", 1))
+    # Ray's handler answers SIGTERM with a stack trace, and aborts before the cluster has been cleared away.
+    stack.enter_context(patch.object(ray_constants, "RAY_DISABLE_FAILURE_SIGNAL_HANDLER", True))
     step("Starting a cluster on this machine" if address == "local" else f"Joining the cluster at {address}")
     stack.callback(ray.shutdown, wait_for_processes=True)
     try:
