@@ -23,7 +23,9 @@ class UptdnetError(ValueError):
 def nearest_names(name: str, known: Iterable[str], count: int = 5) -> str:
     """The known names most like `name`, listed for an error message."""
     by_lower = {each.lower(): each for each in known}
-    return ", ".join(by_lower[each] for each in get_close_matches(name[:100].lower(), by_lower, count, cutoff=0))
+    name = name[:100].lower()
+    nearest = get_close_matches(name, by_lower, count, 0.5) or get_close_matches(name, by_lower, count, 0)
+    return ", ".join(by_lower[each] for each in nearest)
 
 
 def invalid(error: "ValidationError", what: str) -> UptdnetError:

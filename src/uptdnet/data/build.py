@@ -5,7 +5,7 @@ import polars as pl
 
 from uptdnet.arrays import Array, Ints
 from uptdnet.data.clock import MINUTE
-from uptdnet.data.geo import zone_at
+from uptdnet.data.geo import zones_at
 from uptdnet.data.log import Log, Places, repeats
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.data.zones import from_wall_clock, offsets_at
@@ -34,7 +34,7 @@ def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
 def _build_places(table: pl.DataFrame) -> Places:
     cities, city = _numbered(table["city"])
     categories, category = _numbered(table["category"])
-    zones, zone = _numbered(pl.Series([zone_at(lat=lat, lon=lon) for lat, lon in table["lat", "lon"].iter_rows()]))
+    zones, zone = _numbered(pl.Series(zones_at(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())))
     return Places(
         ids=Vocabulary(table["id"]),
         lat=_array(table["lat"]),

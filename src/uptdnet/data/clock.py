@@ -1,6 +1,7 @@
 """Time inside the package: 64-bit microseconds since 1970 in UTC, with a UTC offset in minutes beside it."""
 
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -12,18 +13,20 @@ HOUR = 60 * MINUTE
 DAY = 24 * HOUR
 
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
+_MICROSECOND = timedelta(microseconds=1)
+_zone = cache(ZoneInfo)  # Its own cache holds only eight.
 _Time = TypeVar("_Time", int, Ints)
 
 
 def to_time(moment: datetime, zone: str = "UTC") -> int:
     """A moment as a time. One without a zone of its own is read as the clock in `zone`."""
     if moment.tzinfo is None:
-        moment = moment.replace(tzinfo=ZoneInfo(zone))
-    return (moment - _EPOCH) // timedelta(microseconds=1)
+        moment = moment.replace(tzinfo=_zone(zone))
+    return (moment - _EPOCH) // _MICROSECOND
 
 
 def to_datetime(time: int) -> datetime:
-    return _EPOCH + timedelta(microseconds=int(time))
+    return _EPOCH + int(time) * _MICROSECOND
 
 
 def to_iso(time: int) -> str:
@@ -32,7 +35,8 @@ def to_iso(time: int) -> str:
 
 def offset_at(time: int, zone: str) -> int:
     """Minutes by which the clock in `zone` is ahead of UTC at `time`."""
-    return (to_datetime(time).astimezone(ZoneInfo(zone)).utcoffset() or timedelta()) // timedelta(minutes=1)
+    offset = to_datetime(time).astimezone(_zone(zone)).utcoffset() or timedelta()
+    return offset.days * 24 * 60 + offset.seconds // 60
 
 
 def local_hour(time: _Time, offset: _Time) -> _Time:

@@ -20,8 +20,9 @@ def to_xyz(lat: Floats | float, lon: Floats | float) -> Floats:
     return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
 
 
-def zone_at(*, lat: float, lon: float) -> str:
-    """The IANA time zone of a point."""
+def zones_at(*, lat: Floats, lon: Floats) -> list[str]:
+    """The IANA time zone of each point."""
     from tzfpy import get_tz
 
-    return get_tz(lon, lat) or "UTC"  # Longitude first: swapped, it gives a wrong zone and no error.
+    # Longitude first: swapped, it gives a wrong zone and no error.
+    return [zone or "UTC" for zone in map(get_tz, lon.tolist(), lat.tolist())]

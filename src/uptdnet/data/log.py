@@ -18,7 +18,7 @@ def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
     Rows are in order of user, time and place id, so exact duplicates are neighbours and are caught too.
     """
     repeated = np.zeros(len(place), bool)
-    repeated[1:] = (place[1:] == place[:-1]) & (np.diff(time) <= REPEAT_WINDOW)
+    repeated[1:] = (place[1:] == place[:-1]) & (time[1:] - time[:-1] <= REPEAT_WINDOW)
     if user is not None:
         repeated[1:] &= user[1:] == user[:-1]
     return repeated

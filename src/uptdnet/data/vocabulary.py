@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from functools import cached_property
+from itertools import repeat
 
 import numpy as np
 
@@ -24,15 +25,15 @@ class Vocabulary:
         return isinstance(other, Vocabulary) and self.ids == other.ids
 
     @cached_property
-    def _numbers(self) -> dict[str, int]:
+    def _numbers(self) -> dict[str | None, int]:
         return {text: number for number, text in enumerate(self.ids)}
 
     def number(self, text: str | None) -> int:
         """The number of an id, or `UNKNOWN`."""
-        return UNKNOWN if text is None else self._numbers.get(text, UNKNOWN)
+        return self._numbers.get(text, UNKNOWN)
 
     def numbers(self, texts: Iterable[str | None]) -> Ints:
-        return np.fromiter(map(self.number, texts), np.int32)
+        return np.fromiter(map(self._numbers.get, texts, repeat(UNKNOWN)), np.int32)
 
     def keep_used(self, numbers: Ints) -> tuple["Vocabulary", Ints]:
         """A vocabulary of only the ids in `numbers`, in the same order, and `numbers` rewritten for it."""

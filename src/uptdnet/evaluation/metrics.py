@@ -11,6 +11,7 @@ from uptdnet.evaluation.run import Run
 
 METRICS = ("mrr", "rec@1", "rec@5", "rec@10", "ndcg@10")
 RESAMPLES = 1_000
+_BLOCK = 100  # resamples drawn at once
 
 
 def metrics_of(ranks: Floats) -> Floats:
@@ -25,8 +26,11 @@ def resampled_means(values: Floats, user: Ints) -> Floats:
     sums = np.zeros((len(queries), values[0].size))
     np.add.at(sums, user, values.reshape(len(values), -1))
     random = np.random.default_rng(0)
-    draws = (np.bincount(random.integers(len(sums), size=len(sums)), minlength=len(sums)) for _ in range(RESAMPLES))
-    return np.array([drawn @ sums / (drawn @ queries) for drawn in draws]).reshape(-1, *values.shape[1:])
+    blocks = (
+        random.multinomial(len(sums), np.full(len(sums), 1 / len(sums)), _BLOCK) for _ in range(RESAMPLES // _BLOCK)
+    )
+    means = [drawn @ sums / (drawn @ queries)[:, None] for drawn in blocks]
+    return np.concatenate(means).reshape(-1, *values.shape[1:])
 
 
 def _interval(resampled: Floats) -> Any:

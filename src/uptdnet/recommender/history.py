@@ -1,11 +1,12 @@
 """Joining the check-ins sent with a request to the stored ones."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
+from uptdnet.arrays import Ints
 from uptdnet.data.clock import offset_at, to_time
-from uptdnet.data.geo import zone_at
+from uptdnet.data.geo import zones_at
 from uptdnet.data.log import repeats
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.query import History
@@ -13,64 +14,65 @@ from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.request import Checkin
 
 
-def _strangers(sent: Sequence[Checkin], gazetteer: Gazetteer) -> list[Checkin]:
-    """One description of each place unknown to the model, gathered from all of its check-ins, in order of id."""
+def _strangers(checkins: Iterable[Checkin]) -> list[Checkin]:
+    """One description of each of these places, gathered from all of its check-ins, in order of id."""
     found: dict[str, Checkin] = {}
-    for checkin in sent:
-        if gazetteer.places.ids.number(checkin.poi) == UNKNOWN:
-            earlier = found.get(checkin.poi)
-            found[checkin.poi] = (
-                checkin if earlier is None else checkin.model_copy(update=earlier.model_dump(exclude_none=True))
-            )
+    for checkin in checkins:
+        earlier = found.setdefault(checkin.poi, checkin)
+        if earlier is not checkin and (
+            more := {
+                key: value for key, value in vars(checkin).items() if value is not None and vars(earlier)[key] is None
+            }
+        ):
+            found[checkin.poi] = earlier.model_copy(update=more)
     return [found[poi] for poi in sorted(found)]
+
+
+def _describe(sent: Sequence[Checkin], gazetteer: Gazetteer, default_zone: str) -> tuple[History, list[Checkin]]:
+    """The sent check-ins in numbers, in the order that they came, and the places among them that the model lacks."""
+    places = gazetteer.places
+    place = places.ids.numbers([each.poi for each in sent])
+    lat, lon, city, category = places.lat[place], places.lon[place], places.city[place], places.category[place]
+    zones = [places.zones.ids[zone] for zone in places.zone[place].tolist()]
+
+    rows = (place == UNKNOWN).nonzero()[0].tolist()
+    strangers = _strangers(sent[row] for row in rows)
+    if strangers:
+        numbered = {each.poi: (number, each) for number, each in enumerate(strangers, len(places))}
+        for row in rows:
+            place[row], stranger = numbered[sent[row].poi]
+            lat[row], lon[row] = stranger.lat, stranger.lon
+            city[row], category[row] = (
+                gazetteer.cities.number(stranger.city),
+                gazetteer.categories.number(stranger.category),
+            )
+            zones[row] = default_zone
+        if unplaced := [row for row in rows if city[row] == UNKNOWN and not np.isnan(lat[row])]:
+            city[unplaced] = gazetteer.cities_at(lat[unplaced], lon[unplaced])
+        if remote := [row for row in unplaced if city[row] == UNKNOWN]:
+            for row, zone in zip(remote, zones_at(lat=lat[remote], lon=lon[remote]), strict=True):
+                zones[row] = zone
+        for row in rows:
+            if city[row] != UNKNOWN:
+                zones[row] = places.city_zones[city[row]]
+
+    times = list(map(to_time, [each.time for each in sent], zones))
+    offsets = np.fromiter(map(offset_at, times, zones), np.int32)
+    return History(place, np.array(times, np.int64), offsets, lat, lon, city, category), strangers
 
 
 def join_history(
     stored: History, sent: Sequence[Checkin], gazetteer: Gazetteer, *, before: int, default_zone: str
 ) -> tuple[History, list[Checkin], int]:
     """Return the clean history, the places that it numbers from `len(places)` on, and how many sent rows count."""
-    places, known = gazetteer.places, len(gazetteer.places)
-    strangers = _strangers(sent, gazetteer)
-    lat = np.array([each.lat for each in strangers], float)
-    lon = np.array([each.lon for each in strangers], float)
-    city = np.array([gazetteer.cities.number(each.city) for each in strangers], np.int32)
-    category = np.array([gazetteer.categories.number(each.category) for each in strangers], np.int32)
-    if (unplaced := (city == UNKNOWN) & ~np.isnan(lat)).any():
-        city[unplaced] = gazetteer.cities_at(lat[unplaced], lon[unplaced])
-
-    def zone_of(place: int) -> str:
-        if place < known:
-            return places.zones[places.zone[place]]
-        if city[place - known] != UNKNOWN:
-            return places.city_zones[city[place - known]]
-        at_lat, at_lon = lat[place - known], lon[place - known]
-        return default_zone if np.isnan(at_lat) else zone_at(lat=at_lat, lon=at_lon)
-
-    stranger_numbers = {each.poi: number for number, each in enumerate(strangers, known)}
-    numbers = [stranger_numbers.get(each.poi, places.ids.number(each.poi)) for each in sent]
-    zones = {place: zone_of(place) for place in set(numbers)}
-    times = [to_time(each.time, zones[place]) for each, place in zip(sent, numbers, strict=True)]
-    offsets = [offset_at(time, zones[place]) for time, place in zip(times, numbers, strict=True)]
-
-    place = np.concatenate([stored.place, numbers], dtype=np.int32)
-    time = np.concatenate([stored.time, times], dtype=np.int64)
-    rows = np.argsort(time, kind="stable")
-    rows = rows[: time[rows].searchsorted(before)]
-    if ((np.diff(time[rows]) == 0) & (np.diff(place[rows]) != 0)).any():
-        ids = [places.ids[each] if each < known else strangers[each - known].poi for each in place.tolist()]
-        rows = np.array(sorted(rows.tolist(), key=lambda row: (time[row], ids[row])))
-    rows = rows[~repeats(place[rows], time[rows])]
-
-    place, strange = place[rows], place[rows] >= known
-    about = []
-    for of_known, of_strangers in (
-        (places.lat, lat),
-        (places.lon, lon),
-        (places.city, city),
-        (places.category, category),
-    ):
-        column = of_known.take(place, mode="clip")
-        column[strange] = of_strangers[place[strange] - known]
-        about.append(column)
-    offset = np.concatenate([stored.offset, offsets], dtype=np.int32)
-    return History(place, time[rows], offset[rows], *about), strangers, sum(each < before for each in times)
+    fresh, strangers = _describe(sent, gazetteer, default_zone)
+    both = History(*(np.concatenate([getattr(stored, name), getattr(fresh, name)]) for name in History.__slots__))
+    rows: Ints = both.time.argsort(kind="stable")
+    rows = rows[: both.time[rows].searchsorted(before)]
+    place, time = both.place[rows], both.time[rows]
+    if ((time[1:] == time[:-1]) & (place[1:] != place[:-1])).any():
+        known = gazetteer.places.ids
+        ids = [known[each] if each < len(known) else strangers[each - len(known)].poi for each in place.tolist()]
+        rows = np.array([row for _, _, row in sorted(zip(time.tolist(), ids, rows.tolist(), strict=True))])
+        place = both.place[rows]
+    return both[rows[~repeats(place, time)]], strangers, len(rows) - len(stored)
