@@ -200,5 +200,5 @@ def test_the_demo_serves_the_default_model_as_python_and_the_command_answer(visi
         assert demo.recommend(**request).json() == answer.to_dict()
         assert json.loads(run("recommend", path, "--requests=-", input=json.dumps(request)).stdout) == answer.to_dict()
         assert listed(page) == [place.name for place in answer]
-        expect(page.locator("#suggestions .reasons").first).to_contain_text(answer[0].reasons[0])
+        expect(page.locator("#suggestions .reasons").first).to_have_text("".join(answer[0].reasons))
     assert (demo.process.returncode, path.exists()) == (0, False)

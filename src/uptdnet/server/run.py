@@ -53,12 +53,20 @@ class _Team(Multiprocess):
     announce: Callable[[], object]
 
     def init_processes(self) -> None:
+        # Workers inherit this, so that Ctrl-C in the midst of their imports prints no traceback.
+        handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         super().init_processes()
+        signal.signal(signal.SIGINT, handler)
         for process in self.processes:
             while process.exitcode is None and not self.signal_queue and not process.wait_until_ready(1):
                 pass
-        if not self.signal_queue:
-            self.announce()
+        if self.signal_queue:
+            return
+        if any(process.exitcode is not None for process in self.processes):
+            self.terminate_all()
+            self.join_all()
+            raise UptdnetError("A worker could not start. Check the messages above, or try fewer --workers.")
+        self.announce()
 
 
 def _worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:

@@ -51,7 +51,7 @@ async function refresh({ reframe = false } = {}) {
   showTrail(trail.stops, city.clock);
   showTaste(trail);
   map.show(trail.stops.slice(-DRAWN_STOPS), answer.recommendations, { reframe });
-  if (lostFocus) byId("next-title").focus({ preventScroll: true });
+  if (lostFocus) byId("next-title").focus();
 }
 
 function point(index) {
@@ -70,7 +70,7 @@ function go({ poi }) {
 
 function undo() {
   if (walk.history.length) setHour(Date.parse(walk.history.pop().time));
-  if (!walk.history.length) byId("next-title").focus({ preventScroll: true });
+  if (!walk.history.length) byId("next-title").focus();
   return refresh();
 }
 

@@ -13,12 +13,16 @@ function title(place) {
 export function showSuggestions(answer, { probabilities, onGo, onPoint }) {
   const items = answer.recommendations.map((place, at) => {
     const [point, leave] = [() => onPoint(at), () => onPoint(null)];
+    const score = span("score", percent(place.score));
     const button = element(
       "button",
       { onclick: () => onGo(place), onmouseenter: point, onfocus: point, onmouseleave: leave, onblur: leave },
       span(place.new ? "pin" : "pin again", String(at + 1)),
-      span("about", title(place), place.reasons.length && span("reasons", place.reasons.join(" · "))),
-      span("figures", probabilities && span("score", percent(place.score)), !place.new && span("tag", "been before")),
+      span(
+        "about",
+        span("headline", title(place), !place.new && span("tag", "been before"), probabilities && score),
+        place.reasons.length && span("reasons", ...place.reasons.map((reason) => span("", reason))),
+      ),
     );
     return element("li", {}, button);
   });
