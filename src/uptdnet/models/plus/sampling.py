@@ -1,0 +1,113 @@
+"""Training examples: each holds a check-in's place and a sample of the rivals that serving would have ranked."""
+
+import math
+
+import numpy as np
+
+from uptdnet.arrays import Bools, Floats, Ints
+from uptdnet.models.plus import inputs as col
+from uptdnet.models.plus.case import LONGEST_HISTORY, Case
+from uptdnet.models.plus.compiled import entry, part
+from uptdnet.models.plus.crowd import Crowd
+from uptdnet.models.plus.evidence import describe, survey
+
+_MIX = (0.08, 0.2, 0.27, 0.25, 0.2)  # any place, popular ones, near ones, the user's own, and other people's votes
+
+
+@part
+def _chances(glance: Floats, listed: Bools, rivals: int) -> Floats:
+    """Each slot's chance of being drawn. Likely rivals teach the most, and the loss corrects for the favour."""
+    size = glance.shape[1]
+    parts, chances = np.empty((len(_MIX), size), np.float32), np.zeros(size, np.float32)
+    for slot in range(size):
+        candidate = np.float32(listed[slot] | (glance[col.BEEN, slot] > 0))
+        people = glance[col.PEOPLE, slot] + np.float32(0.3) * candidate
+        votes = glance[col.AROUND_LAST, slot] + glance[col.SIMILAR_HERE, slot] * np.float32(0.3)
+        parts[0, slot] = candidate
+        parts[1, slot] = people**3
+        parts[2, slot] = people * (
+            glance[col.WITHIN_300_M, slot] ** 2 + np.float32(0.003) * glance[col.NEAR_HAUNTS, slot]
+        )
+        parts[3, slot] = glance[col.HABIT, slot] ** 2
+        parts[4, slot] = votes**3
+    for index, share in enumerate(_MIX):
+        values, total = parts[index], np.float32(1e-9)
+        for slot in range(size):
+            total += values[slot]
+        scale = np.float32(rivals * share / total)
+        for slot in range(size):
+            chances[slot] += values[slot] * scale
+    for _ in range(3):  # No chance can pass 1, so what is cut off there goes to the rest.
+        total = np.float32(0)
+        for slot in range(size):
+            total += min(chances[slot], np.float32(1))
+        scale = np.float32(rivals / total)
+        for slot in range(size):
+            chances[slot] = min(min(chances[slot], np.float32(1)) * scale, np.float32(1))
+    return chances
+
+
+@entry
+def draw_examples(
+    crowd: Crowd,
+    listed: Bools,
+    everyone: Case,
+    users: Ints,
+    city_starts: Ints,
+    spans: Ints,
+    dice: Floats,
+    contexts: Floats,
+    candidates: Floats,
+    log_chances: Floats,
+) -> None:
+    """Fill the last three arrays with an example for each (first row, end of history, target row) of `spans`.
+
+    The target is candidate 0. An unused candidate has an infinite `log_chances`.
+    """
+    width = candidates.shape[1]
+    for index in range(len(spans)):
+        end, row = spans[index, 1], spans[index, 2]
+        rows = slice(max(spans[index, 0], end - LONGEST_HISTORY), end)
+        here = np.int64(everyone.city[row])
+        start, size = city_starts[here], city_starts[here + 1] - city_starts[here]
+        place, city = everyone.place[rows], everyone.city[rows]
+        slot = np.empty(len(place), np.int32)
+        for each in range(len(place)):
+            slot[each] = place[each] - start if city[each] == here else -1
+        case = Case(
+            place,
+            everyone.time[rows],
+            everyone.offset[rows],
+            everyone.lat[rows],
+            everyone.lon[rows],
+            city,
+            everyone.category[rows],
+            slot,
+            here,
+            start,
+            size,
+            size,
+            np.int64(users[row]),
+            everyone.time[row],
+            np.int64(everyone.offset[row]),
+        )
+        found = survey(crowd, case)
+        chances = _chances(found.glance, listed[start : start + size], width - 1)
+
+        # Systematic sampling: a slot is drawn whenever the running sum of chances passes a whole number.
+        slots, drawn, total = np.empty(width, np.int64), 1, dice[index]
+        slots[0] = everyone.place[row] - start
+        for each in range(size):
+            total += chances[each]
+            if total >= 1:
+                total -= 1
+                if each != slots[0] and drawn < width:
+                    slots[drawn] = each
+                    drawn += 1
+        described = describe(crowd, case, found, slots[:drawn])
+        for column in range(col.CONTEXT_WIDTH):
+            contexts[index, column] = found.context[column]
+        for each in range(width):
+            log_chances[index, each] = math.log(chances[slots[each]]) if each < drawn else np.inf
+            for column in range(col.WIDTH):
+                candidates[index, each, column] = described[min(each, drawn - 1), column]
