@@ -68,7 +68,7 @@ class UptdnetPlus(Model):
     settings: PlusSettings
 
     def learn(self, log: Log, options: FitOptions) -> State:
-        from uptdnet.models.neural.loop import check_device, reproducible
+        from uptdnet.models.devices import check_device, reproducible
         from uptdnet.models.plus.rehearsal import rehearse
         from uptdnet.models.plus.training import train
 
