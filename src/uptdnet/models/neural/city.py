@@ -117,12 +117,13 @@ class Atlas:
         log, span = self.log, self.log.places.span(number)
         rows = self._rows[self._starts[number] : self._starts[number + 1]]
         away = log.away[rows]
-        visitors = np.unique(log.user[rows[away]])
         rows = np.concatenate([rows[away], rows[~away & locals_too]])
+        users = log.user[rows[np.diff(log.user[rows], prepend=-1) != 0]]
+        visitors = users[log.homes[users] != number]
         return City(
             rows=rows,
-            trails=(trails := self._trails(rows, log.place[rows] - span.start, span.stop - span.start)),
-            users=log.user[rows[np.unique(trails.start)]],
+            trails=self._trails(rows, log.place[rows] - span.start, span.stop - span.start),
+            users=users,
             visitors=len(visitors),
             position=np.stack([log.places.lat[span], log.places.lon[span]], axis=1),
             category=log.places.category[span],

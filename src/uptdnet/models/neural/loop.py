@@ -56,7 +56,7 @@ def reproducible(seed: int, device: str = "cpu") -> Iterator[None]:
             torch.set_num_threads(threads)
 
 
-def check_device(device: str) -> None:
+def _check_device(device: str) -> None:
     usable = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
     if ("cuda:0" if device == "cuda" else device) not in usable:
         raise UptdnetError(
@@ -125,6 +125,7 @@ def _stopping_epoch(job: Job, city: City, name: str, seed: int, effort: Effort) 
 
 def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
     """A city's parameters, their epochs, and the effort. A city with nothing to learn from gets none."""
+    _check_device(job.device)  # Here, since a cluster's workers may have GPUs that the caller lacks.
     effort, name = Effort(), job.atlas.log.places.cities[number]
     city = job.atlas.city(number, locals_too=job.settings.trains_on == "everyone", homes=job.homes)
     if not len(city.trails):

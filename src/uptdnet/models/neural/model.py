@@ -13,7 +13,7 @@ from uptdnet.data.log import Log
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import FitOptions, Model, State
 from uptdnet.models.neural.city import Atlas, City
-from uptdnet.models.neural.loop import Effort, Job, check_device, fit_city, reproducible
+from uptdnet.models.neural.loop import Effort, Job, fit_city, reproducible
 from uptdnet.models.neural.network import Network
 from uptdnet.models.neural.settings import NeuralSettings
 from uptdnet.models.query import Query
@@ -39,7 +39,6 @@ class NeuralModel(Model):
         return False
 
     def learn(self, log: Log, options: FitOptions) -> State:
-        check_device(options.device)
         job = Job(
             network=self.network,
             settings=self.settings,

@@ -19,7 +19,7 @@ class Negatives(nn.Module):
     def __init__(self, city: City, context: Ints) -> None:
         super().__init__()
         self.places = city.places
-        seen = np.unique((context * city.places + city.trails.target)[city.trails.trains])
+        seen = np.sort((context * city.places + city.trails.target)[city.trails.trains])
         self.register_buffer("seen", torch.from_numpy(seen), persistent=False)
 
     def forward(self, context: Tensor, count: int) -> tuple[Tensor, Tensor]:
