@@ -7,7 +7,7 @@ import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints, starts_of
 from uptdnet.data.clock import SECOND
-from uptdnet.data.vocabulary import Vocabulary
+from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 
 REPEAT_WINDOW = 600 * SECOND
 
@@ -22,6 +22,16 @@ def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
     if user is not None:
         repeated[1:] &= user[1:] == user[:-1]
     return repeated
+
+
+def find_homes(user: Ints, city: Ints, users: int) -> Ints:
+    """Each user's home: the city with most of their rows, or the first by name of those that tie."""
+    pairs, rows = np.unique(user.astype(np.int64) << 32 | city, return_counts=True)
+    user, city = np.divmod(pairs, 1 << 32)
+    best = np.lexsort((city, -rows, user))[np.diff(user, prepend=-1) != 0]
+    homes = np.full(users, UNKNOWN, np.int32)
+    homes[user[best]] = city[best]
+    return homes
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -114,12 +124,7 @@ class Log:
 
     @cached_property
     def homes(self) -> Ints:
-        """Each user's home: the city with most of their rows, or the first by name of those that tie."""
-        cities = len(self.places.cities)
-        pairs, rows = np.unique(self.user.astype(np.int64) * cities + self.city, return_counts=True)
-        user, city = np.divmod(pairs, cities)
-        best_first = np.lexsort((city, -rows, user))
-        return city[best_first[starts_of(user, len(self.users))[:-1]]].astype(np.int32)
+        return find_homes(self.user, self.city, len(self.users))
 
     @cached_property
     def away(self) -> Bools:

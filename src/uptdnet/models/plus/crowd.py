@@ -7,7 +7,7 @@ import numpy as np
 from uptdnet.arrays import Bools, Floats, Ints, starts_of
 from uptdnet.data.clock import DAY, HOUR, local_day, local_hour, local_weekday
 from uptdnet.data.geo import to_xyz
-from uptdnet.data.log import Log, Places
+from uptdnet.data.log import Log, Places, find_homes
 from uptdnet.models.plus import inputs as col
 
 _MOST_KINDS = 1_000  # Rarer categories count as none, which bounds the tables of category by category.
@@ -107,7 +107,7 @@ def gather(atlas: Atlas, rows: Bools) -> Crowd:
     size, kinds, cities = len(places) + 1, int(atlas.kinds[-1]) + 1, len(places.cities)
     user, place, time, offset = log.user[rows], log.place[rows], log.time[rows], log.offset[rows]
     kind, city, end = atlas.kind[place], places.city[place], time.max()
-    away = log.away[rows]
+    away = city != find_homes(user, city, len(log.users))[user]
     pair_visits = np.bincount(atlas.pair[rows], minlength=len(atlas.pair_user))
     vote = 1 / pair_visits[atlas.pair[rows]]  # One person's visits to a place add up to 1.
     weight = vote**0.75

@@ -27,19 +27,20 @@ def _distance(within_2_km: float, origin: str) -> str:
 
 def _visits(root: float, origin: str) -> str:
     visits = round(root**4)
-    return "you have been here " + ("before" if visits == 1 else f"{visits:,} times")
+    return "you have been here " + {1: "before", 2: "twice"}.get(visits, f"{visits:,} times")
 
 
 def _says(text: str) -> Callable[[float, str], str]:
     return lambda value, origin: text
 
 
+_NEAR_KM = 2.5
 _THREE_PEOPLE = math.log1p(2.5)
 _CLOSENESS = (*range(col.WITHIN_50_M, col.WITHIN_12_KM + 1), col.DISTANCE, col.DISTANCE_BEFORE, col.SPEED, col.RIVALS)
 _POPULARITY = (col.PEOPLE, col.LATELY, col.VISITS, col.CASUAL, col.REACH, col.OTHER_PEOPLE, col.BUSY_DAYS)
 REASONS = (
     Reason((col.BEEN, col.HABIT, *range(col.KIND_END, col.OWN_END)), col.OWN_VISITS, 0, _visits),
-    Reason(_CLOSENESS, col.WITHIN_2_KM, 2 / (2 + 8), _distance),
+    Reason(_CLOSENESS, col.WITHIN_2_KM, 2 / (2 + _NEAR_KM), _distance),
     Reason(
         (col.TOURISTS, col.TOURIST_REACH, *_POPULARITY), col.TOURISTS, _THREE_PEOPLE, _says("popular with visitors")
     ),
@@ -68,6 +69,7 @@ REASONS = (
 )
 _EVIDENCE = np.array([np.isin(np.arange(col.WIDTH), reason.columns) for reason in REASONS])  # (reason, WIDTH)
 _SHOWN_BY = np.array([reason.shown_by for reason in REASONS])
+_VISITORS, _LOCALS = (_SHOWN_BY.tolist().index(column) for column in (col.TOURISTS, col.LOCALS))
 _ABOVE = np.array([reason.above for reason in REASONS], np.float32)
 
 
@@ -79,7 +81,9 @@ def find_reasons(
     `places` has shape (place, WIDTH). `score` takes rows like those, and the place that each stands for.
     """
     count, shown = len(places), places[:, _SHOWN_BY]
-    place, reason = (shown > _ABOVE).nonzero()
+    holds = shown > _ABOVE
+    holds[:, _LOCALS] &= ~holds[:, _VISITORS]  # The two share most of their evidence.
+    place, reason = holds.nonzero()
     without = np.where(_EVIDENCE[reason], typical, places[place])
     scores = score(np.concatenate([places, without]), np.concatenate([np.arange(count), place]))
     effect = scores[place] - scores[count:]

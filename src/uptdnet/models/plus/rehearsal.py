@@ -3,14 +3,14 @@
 So an example's inputs never hold its answer, and its candidates are those that serving would have had.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 import torch
 
-from uptdnet.arrays import Bools, Floats, Ints
+from uptdnet.arrays import Bools, Ints
 from uptdnet.data.log import Log
 from uptdnet.models.plus import inputs as col
 from uptdnet.models.plus.case import Case
@@ -25,6 +25,10 @@ _FOLDS = 4  # of the users
 _VISITOR_WEIGHT = 4  # how much likelier a visitor's check-in is to be asked about than a local's
 _CANDIDATES = 32
 _CHUNK = 512
+_CROWDS_AT_ONCE = 2  # in threads; each takes memory
+
+# The rows that the crowd holds, the places that are candidates for everyone, and the rows that are asked about.
+Rehearsal: TypeAlias = tuple[Bools, Bools, Ints]
 
 
 class Examples(NamedTuple):
@@ -48,49 +52,51 @@ def _stages(log: Log, random: np.random.Generator) -> Iterator[tuple[Bools, Bool
         yield ~hidden, hidden
 
 
-def rehearse(atlas: Atlas, most: int, random: np.random.Generator) -> Examples:
-    """Up to `most` examples."""
-    log = atlas.log
-    first_visit = np.full(len(atlas.pair_user), np.iinfo(np.int64).max)
-    np.minimum.at(first_visit, atlas.pair, log.time)
-    is_revisit = first_visit[atlas.pair] < log.time
-    stages, askable = [], []
-    for crowd_rows, hidden in _stages(log, random):
-        listed = (np.bincount(log.place[crowd_rows], minlength=len(log.places)) > 0) | atlas.has_catalogue
-        if crowd_rows.any():
-            stages.append((crowd_rows, listed))
-            askable.append(np.flatnonzero(hidden & (listed[log.place] | is_revisit)))
-    keys = [random.exponential(size=len(rows)) / np.where(log.away[rows], _VISITOR_WEIGHT, 1) for rows in askable]
-    everything = np.concatenate([*keys, [np.inf]])
-    count = min(most, len(everything) - 1)
-    bar = np.partition(everything, count)[count]
-    asked = [rows[key < bar] for rows, key in zip(askable, keys, strict=True)]
-
-    count = sum(map(len, asked))
+def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.random.Generator) -> Examples:
+    log, count = atlas.log, sum(len(asked) for _, _, asked in rehearsals)
     examples = Examples(
         torch.empty(count, col.CONTEXT_WIDTH),
         torch.empty(count, _CANDIDATES, col.WIDTH, dtype=torch.float16),
         torch.empty(count, _CANDIDATES),
     )
     history = History.of(log, slice(None))
-    everyone = Case(*(getattr(history, name) for name in History.__slots__), history.place, *[0] * 7)
+    everyone = Case._make([*(getattr(history, name) for name in History.__slots__), history.place, *[0] * 7])
     is_new_time = np.append(True, (np.diff(log.time) != 0) | (np.diff(log.user) != 0))
     history_end = np.maximum.accumulate(np.where(is_new_time, np.arange(len(log)), 0))
-    dice, done = random.random(count), 0
+    dice, firsts = random.random(count), np.cumsum([0, *(len(asked) for _, _, asked in rehearsals)])
 
-    def fill(at: int, rows: Ints) -> None:
-        spans = np.stack([log.user_starts[log.user[rows]], history_end[rows], rows], axis=1)
-        part = slice(at, at + len(rows))
-        candidates: Floats = np.empty((len(rows), _CANDIDATES, col.WIDTH), np.float32)
-        outputs = examples.contexts[part].numpy(), candidates, examples.log_chances[part].numpy()
-        draw_examples(crowd, listed, everyone, log.user, log.places.city_starts, spans, dice[part], *outputs)
-        examples.candidates[part] = torch.from_numpy(candidates)
+    def fill(rehearsal: Rehearsal, first: int) -> None:
+        crowd_rows, listed, asked = rehearsal
+        crowd = gather(atlas, crowd_rows)
+        for start in range(0, len(asked), _CHUNK):
+            rows = asked[start : start + _CHUNK]
+            spans = np.stack([log.user_starts[log.user[rows]], history_end[rows], rows], axis=1)
+            part = slice(first + start, first + start + len(rows))
+            candidates = np.empty((len(rows), _CANDIDATES, col.WIDTH), np.float32)
+            outputs = examples.contexts[part].numpy(), candidates, examples.log_chances[part].numpy()
+            draw_examples(crowd, listed, everyone, log.user, log.places.city_starts, spans, dice[part], *outputs)
+            examples.candidates[part] = torch.from_numpy(candidates)
 
-    with ThreadPoolExecutor(torch.get_num_threads()) as pool:
-        for (crowd_rows, listed), rows in track(list(zip(stages, asked, strict=True)), "Rehearsing"):
-            if len(rows):
-                crowd = gather(atlas, crowd_rows)
-                starts = range(0, len(rows), _CHUNK)
-                list(pool.map(fill, [done + each for each in starts], [rows[each : each + _CHUNK] for each in starts]))
-                done += len(rows)
+    with ThreadPoolExecutor(_CROWDS_AT_ONCE) as pool:
+        list(track(pool.map(fill, rehearsals, firsts), "Rehearsing", len(rehearsals)))
     return examples
+
+
+def rehearse(atlas: Atlas, most: int, random: np.random.Generator) -> Examples:
+    """Up to `most` examples, drawn from the hidden check-ins whose place would have been a candidate."""
+    log = atlas.log
+    first_visit = np.full(len(atlas.pair_user), np.iinfo(np.int64).max)
+    np.minimum.at(first_visit, atlas.pair, log.time)
+    is_revisit = first_visit[atlas.pair] < log.time
+    rehearsals, keys = [], []
+    for crowd_rows, hidden in _stages(log, random):
+        listed = (np.bincount(log.place[crowd_rows], minlength=len(log.places)) > 0) | atlas.has_catalogue
+        rows = np.flatnonzero(hidden & (listed[log.place] | is_revisit) & crowd_rows.any())
+        rehearsals.append((crowd_rows, listed, rows))
+        # The smallest of these keys make a weighted sample.
+        keys.append(random.exponential(size=len(rows)) / np.where(log.away[rows], _VISITOR_WEIGHT, 1))
+    everything = np.concatenate([*keys, [np.inf]])
+    count = min(most, len(everything) - 1)
+    bar = np.partition(everything, count)[count]
+    drawn = [(crowd, listed, rows[key < bar]) for (crowd, listed, rows), key in zip(rehearsals, keys, strict=True)]
+    return make_examples(atlas, [each for each in drawn if len(each[2])], random)
