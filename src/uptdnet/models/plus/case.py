@@ -13,6 +13,7 @@ from uptdnet.models.plus.compiled import part
 
 LONGEST_HISTORY = 5_000  # Older check-ins are not looked at.
 LONGEST_PAUSE = 60 * DAY  # After that much silence the history ages no further, so that years later it still counts.
+NOWHERE = 2**31 - 1  # the place number of a bare position
 NIGHT = 6 * HOUR  # the shortest pause that may be a night's sleep
 
 local_day = part(clock.local_day)

@@ -12,7 +12,7 @@ from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.base import FitOptions, Model, State
 from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.case import LONGEST_HISTORY, Case
+from uptdnet.models.plus.case import LONGEST_HISTORY, NOWHERE, Case
 from uptdnet.models.plus.crowd import Atlas, Crowd, gather
 from uptdnet.models.plus.evidence import Survey, describe, shortlist, survey
 from uptdnet.models.plus.network import Stance, look_closer, take_stance
@@ -47,7 +47,7 @@ def _case(query: Query) -> Case:
         pause = query.time - int(history.time[-1]) if len(history) else HOUR
         if not (pause < HOUR and distance_km(*query.near, history.lat[-1], history.lon[-1]) < _SAME_SPOT_KM):
             time = query.time - min(_NEAR_AGE, pause)
-            row = np.iinfo(np.int32).max, time, query.offset, *query.near, query.city, UNKNOWN, UNKNOWN
+            row = NOWHERE, time, query.offset, *query.near, query.city, UNKNOWN, UNKNOWN
             columns = [np.append(each, each.dtype.type(value)) for each, value in zip(columns, row, strict=True)]
     about = query.city, span.start, span.stop - span.start, query.size, query.user, query.time, query.offset
     return Case._make((*columns, *about))

@@ -23,6 +23,7 @@ _CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
 _AHEAD = 2  # how many of those stretches a crowd is asked about
 _FOLDS = 4  # of the users
 _VISITOR_WEIGHT = 4  # how much likelier a visitor's check-in is to be asked about than a local's
+_SCANT = 0.12
 _CANDIDATES = 32
 _CHUNK = 512
 _CROWDS_AT_ONCE = 2  # in threads; each takes memory
@@ -52,7 +53,8 @@ def _stages(log: Log, random: np.random.Generator) -> Iterator[tuple[Bools, Bool
         yield ~hidden, hidden
 
 
-def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.random.Generator) -> Examples:
+def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.random.Generator, scant: float) -> Examples:
+    """A share `scant` of them is told as little as many requests are: a few check-ins or none, or just a position."""
     log, count = atlas.log, sum(len(asked) for _, _, asked in rehearsals)
     examples = Examples(
         torch.empty(count, col.CONTEXT_WIDTH),
@@ -65,13 +67,19 @@ def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.rand
     history_end = np.maximum.accumulate(np.where(is_new_time, np.arange(len(log)), 0))
     dice, firsts = random.random(count), np.cumsum([0, *(len(asked) for _, _, asked in rehearsals)])
 
+    is_scant = random.random(count) < scant
+    kept, positioned = random.geometric(0.3, count) - 1, random.random(count) < 0.4
+
     def fill(rehearsal: Rehearsal, first: int) -> None:
         crowd_rows, listed, asked = rehearsal
         crowd = gather(atlas, crowd_rows)
         for start in range(0, len(asked), _CHUNK):
             rows = asked[start : start + _CHUNK]
-            spans = np.stack([log.user_starts[log.user[rows]], history_end[rows], rows], axis=1)
             part = slice(first + start, first + start + len(rows))
+            begin, end = log.user_starts[log.user[rows]], history_end[rows]
+            cut = is_scant[part] & listed[log.place[rows]]  # Others are candidates only through the history.
+            begin = np.where(cut, np.maximum(begin, end - kept[part] - positioned[part]), begin)
+            spans = np.stack([begin, end, rows, cut & positioned[part]], axis=1)
             candidates = np.empty((len(rows), _CANDIDATES, col.WIDTH), np.float32)
             outputs = examples.contexts[part].numpy(), candidates, examples.log_chances[part].numpy()
             draw_examples(crowd, listed, everyone, log.user, log.places.city_starts, spans, dice[part], *outputs)
@@ -99,4 +107,4 @@ def rehearse(atlas: Atlas, most: int, random: np.random.Generator) -> Examples:
     count = min(most, len(everything) - 1)
     bar = np.partition(everything, count)[count]
     drawn = [(crowd, listed, rows[key < bar]) for (crowd, listed, rows), key in zip(rehearsals, keys, strict=True)]
-    return make_examples(atlas, [each for each in drawn if len(each[2])], random)
+    return make_examples(atlas, [each for each in drawn if len(each[2])], random, _SCANT)

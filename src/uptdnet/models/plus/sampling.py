@@ -6,7 +6,7 @@ import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints
 from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.case import LONGEST_HISTORY, Case
+from uptdnet.models.plus.case import LONGEST_HISTORY, NOWHERE, Case
 from uptdnet.models.plus.compiled import entry, part
 from uptdnet.models.plus.crowd import Crowd
 from uptdnet.models.plus.evidence import describe, survey
@@ -60,8 +60,9 @@ def draw_examples(
     candidates: Floats,
     log_chances: Floats,
 ) -> None:
-    """Fill the last three arrays with an example for each (first row, end of history, target row) of `spans`.
+    """Fill the last three arrays with an example for each row of `spans`.
 
+    That holds the history's first row and its end, the target's row, and whether the last stop is a bare position.
     The target is candidate 0. An unused candidate has an infinite `log_chances`.
     """
     width = candidates.shape[1]
@@ -70,10 +71,12 @@ def draw_examples(
         rows = slice(max(spans[index, 0], end - LONGEST_HISTORY), end)
         here = np.int64(everyone.city[row])
         start, size = city_starts[here], city_starts[here + 1] - city_starts[here]
-        place, city = everyone.place[rows], everyone.city[rows]
+        place, city, category = everyone.place[rows].copy(), everyone.city[rows], everyone.category[rows].copy()
         slot = np.empty(len(place), np.int32)
         for each in range(len(place)):
             slot[each] = place[each] - start if city[each] == here else -1
+        if spans[index, 3] and len(place):
+            place[-1], category[-1], slot[-1] = NOWHERE, -1, -1
         case = Case(
             place,
             everyone.time[rows],
@@ -81,7 +84,7 @@ def draw_examples(
             everyone.lat[rows],
             everyone.lon[rows],
             city,
-            everyone.category[rows],
+            category,
             slot,
             here,
             start,
