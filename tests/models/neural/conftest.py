@@ -3,9 +3,10 @@ import pytest
 import torch
 
 from uptdnet.data.clock import DAY, HOUR
+from uptdnet.models.devices import reproducible
 from uptdnet.models.neural.batching import Pieces, Trails
 from uptdnet.models.neural.city import Atlas
-from uptdnet.models.neural.loop import Effort, reproducible, train
+from uptdnet.models.neural.loop import Effort, train
 from uptdnet.models.query import History
 from uptdnet.models.registry import make_model
 

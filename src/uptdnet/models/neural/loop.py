@@ -3,7 +3,6 @@
 import time
 import zlib
 from collections.abc import Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 
@@ -13,6 +12,7 @@ import torch
 from uptdnet.arrays import Bools
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import State
+from uptdnet.models.devices import check_device, reproducible
 from uptdnet.models.neural.city import Atlas, City
 from uptdnet.models.neural.network import Network
 from uptdnet.models.neural.settings import NeuralSettings
@@ -41,28 +41,6 @@ class Job:
     trains: Bools  # the rows of the log that are not held out
     seed: int
     device: str
-
-
-@contextmanager
-def reproducible(seed: int, device: str = "cpu") -> Iterator[None]:
-    """Seeded and on one thread, so that sums do not depend on the cores at hand. The caller's state is put back."""
-    threads = torch.get_num_threads()
-    with torch.random.fork_rng(devices=[] if device == "cpu" else [device]):
-        torch.manual_seed(seed)
-        torch.set_num_threads(1)
-        try:
-            yield
-        finally:
-            torch.set_num_threads(threads)
-
-
-def _check_device(device: str) -> None:
-    usable = ["cpu", *(f"cuda:{number}" for number in range(torch.cuda.device_count()))]
-    if ("cuda:0" if device == "cuda" else device) not in usable:
-        raise UptdnetError(
-            f"PyTorch finds no device {device!r} here, only {', '.join(usable)}. "
-            "Use one of those, or install a CUDA build of PyTorch on a machine with an NVIDIA GPU."
-        )
 
 
 def train(network: Network, city: City, seed: int, effort: Effort, device: str = "cpu") -> Iterator[int]:
@@ -125,7 +103,7 @@ def _stopping_epoch(job: Job, city: City, name: str, seed: int, effort: Effort) 
 
 def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
     """A city's parameters, their epochs, and the effort. A city with nothing to learn from gets none."""
-    _check_device(job.device)  # Here, since a cluster's workers may have GPUs that the caller lacks.
+    check_device(job.device)  # Here, since a cluster's workers may have GPUs that the caller lacks.
     effort, name = Effort(), job.atlas.log.places.cities[number]
     city = job.atlas.city(number, locals_too=job.settings.trains_on == "everyone", homes=job.homes)
     if not len(city.trails):

@@ -12,8 +12,9 @@ from uptdnet.arrays import Floats
 from uptdnet.data.log import Log
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import FitOptions, Model, State
+from uptdnet.models.devices import reproducible
 from uptdnet.models.neural.city import Atlas, City
-from uptdnet.models.neural.loop import Effort, Job, fit_city, reproducible
+from uptdnet.models.neural.loop import Effort, Job, fit_city
 from uptdnet.models.neural.network import Network
 from uptdnet.models.neural.settings import NeuralSettings
 from uptdnet.models.query import Query
