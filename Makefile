@@ -11,8 +11,9 @@ demo: install
 install: $(VENV)/.product
 
 # ARGS goes to pytest, or to the benchmarks: make test ARGS="-k cluster"
+# The tests take a process a core. PyTorch's threads would wait for each other's cores, which is many times slower.
 test: $(VENV)/.tools
-	$(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .

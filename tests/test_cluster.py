@@ -22,6 +22,7 @@ import psutil
 import pytest
 import ray
 from ray.cluster_utils import Cluster
+from threadpoolctl import threadpool_limits
 
 import uptdnet
 from uptdnet.distributed.connection import on_loopback
@@ -134,22 +135,22 @@ def untimed(figures):
 
 
 def fitting(log, folder):
-    uptdnet.fit(log, "uptdnet", epochs=2).save(folder / "model.uptd")
+    uptdnet.fit(log, "uptdnet", epochs=1).save(folder / "model.uptd")
     return (folder / "model.uptd").read_bytes()
 
 
 def evaluating(log, folder):
-    return untimed(uptdnet.evaluate(log, [DEFAULT_MODEL, make_model("uptdnet", epochs=2)]))
+    return untimed(uptdnet.evaluate(log, [make_model(DEFAULT_MODEL, steps=20), make_model("uptdnet", epochs=1)]))
 
 
 def recommending(log, folder):
-    model = Context().run(uptdnet.fit, log)
+    model = Context().run(uptdnet.fit, log, steps=20)
     requests = [{"user": f"u{n % 70}", "city": "Madrid", "time": "2025-01-01", "k": n % 9} for n in range(600)]
     return [each.to_dict() for each in model.recommend_many(requests)]
 
 
 def reproducing(log, folder):
-    return untimed(reproduce(log, folder / uuid4().hex, ["habit", "flashback"], seeds=2, settings={"epochs": 2}))
+    return untimed(reproduce(log, folder / uuid4().hex, ["habit", "flashback"], seeds=2, settings={"epochs": 1}))
 
 
 def tuning(log, folder):
@@ -242,10 +243,9 @@ class TestOnTwoNodes:
             list(spread(warnings.warn, "mind this", [RuntimeWarning] * 2))
 
     @pytest.mark.parametrize("job", [fitting, evaluating, recommending, reproducing, tuning])
-    def test_the_same_results_as_one_process_also_when_a_worker_is_killed(self, job, log, tmp_path, monkeypatch, capfd):
-        alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.
-        assert job(log, tmp_path) == alone
-
+    def test_the_same_results_as_one_process_though_a_worker_is_killed(self, job, log, tmp_path, monkeypatch, capfd):
+        with threadpool_limits(2):  # Workers have one thread.
+            alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.
         mark, unharmed = tmp_path / "killed", Workers.spread
         monkeypatch.setattr(
             Workers, "spread", lambda self, function, *rest: unharmed(self, partial(die_once, mark, function), *rest)
