@@ -50,11 +50,22 @@ def reading(bench: Bench) -> Iterator[Figure]:
     yield Figure("Its peak memory", cost.gigabytes, "GB", " ".join(re.findall(r"Read [\d,]+ rows.*", cost.messages)), 4)
 
 
+def _shortlist_recall(model: uptdnet.Recommender, city: int) -> Iterator[Figure]:
+    """How much of the top ten that a closer look at every place would give is served."""
+    if "shortlist" in model.info()["settings"]:
+        thorough = make_model(model.model, shortlist=2 * len(model.log.places)).restore(model.log, model.model.state)
+        queries = [model.ask(request).query for request in visitors_requests(model.log, 100, city)]
+        tops = ([set(np.argsort(-each.score(query))[:10]) for each in (model.model, thorough)] for query in queries)
+        recall = np.mean([len(served & best) / len(best) for served, best in tops])
+        yield Figure("Recall of the shortlist", 100 * float(recall), "%", "of the top ten without one; 100 requests")
+
+
 def _extremes(bench: Bench, name: str) -> Iterator[Figure]:
     model = uptdnet.load(bench.fitted(name)[0])
     log, city = model.log, largest_city(model.log)
     where = f"city of {np.diff(log.places.city_starts)[city]:,} places"
     yield latency(f"A visitor, {where}", model.recommend, visitors_requests(log, 200, city), bench.seconds, most=20)
+    yield from _shortlist_recall(model, city)
     rows, request = log.span(log.users.number(HEAVY_USER)), {"city": log.places.cities[city]}
     who = f"A user with {rows.stop - rows.start:,}"
     stored, sent = request | {"user": HEAVY_USER}, request | {"history": history_of(log, rows)}
@@ -79,6 +90,12 @@ def metropolis(bench: Bench) -> Iterator[Figure]:
     """A synthetic city of over 100,000 places."""
     yield bench.fitted("metropolis")[1].figure("Command: fit")
     yield from _extremes(bench, "metropolis")
+
+
+def shortlist(bench: Bench) -> Iterator[Figure]:
+    """The largest city of the Gowalla sample."""
+    model = uptdnet.load(bench.fitted("gowalla")[0])
+    yield from _shortlist_recall(model, largest_city(model.log))
 
 
 def load(bench: Bench) -> Iterator[Figure]:
@@ -139,6 +156,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "reading": reading,
     "scale": scale,
     "metropolis": metropolis,
+    "shortlist": shortlist,
     "load": load,
     **{name: partial(features.on_log, name) for name in ("gowalla", "washington", "million")},
     "cluster": cluster,

@@ -5,6 +5,7 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
+import torch
 
 import uptdnet
 from uptdnet.data.clock import to_datetime
@@ -13,8 +14,8 @@ from uptdnet.data.splits import by_time
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
 from uptdnet.models.plus.crowd import Atlas
-from uptdnet.models.plus.evidence import describe
 from uptdnet.models.plus.model import UptdnetPlus
+from uptdnet.models.plus.network import Weights, glance_at, look_closer, take_stance
 from uptdnet.models.plus.rehearsal import make_examples
 
 NOW = datetime(2025, 1, 25, 19, tzinfo=UTC)
@@ -180,6 +181,7 @@ def test_training_sees_the_inputs_that_a_request_gets(log):
     """An example from a rehearsal, against a request to a model of the rehearsal's rows alone."""
     past = by_time(log)
     served = uptdnet.fit(log.select(past), epochs=1)
+    weights = Weights(*map(torch.from_numpy, served.model.weights))
     atlas, places = Atlas(log), log.places
     listed = np.bincount(log.place[past], minlength=len(places)) > 0
     rows = np.flatnonzero(~past & listed[log.place])[::25]
@@ -193,8 +195,12 @@ def test_training_sees_the_inputs_that_a_request_gets(log):
         ]
         request = {"user": log.users[log.user[row]], "city": places.cities[log.city[row]], "history": history}
         query = served.ask(request | {"time": to_datetime(log.time[row])}).query
-        served.model.score(query)
         slot = served.log.places.ids.number(places.ids[log.place[row]]) - query.span.start
-        inputs = describe(served.model.crowd, query.memo.case, query.memo.found, np.array([slot]))
-        np.testing.assert_allclose(context, query.memo.found.context, atol=0.01)
-        np.testing.assert_allclose(candidates[0].float(), inputs[0], atol=0.02)
+        _, looks = served.model.look([query], [slot])
+        np.testing.assert_allclose(candidates[0].float(), looks.places[0, looks.counts[0]], atol=0.02)
+        stance = take_stance(weights, context.clamp(weights.lowest, weights.highest)[None])
+        np.testing.assert_allclose(stance, looks.stances[0], atol=0.002)
+        # PyTorch and compiled code agree on the scores too.
+        inputs = torch.from_numpy(looks.places[0, : looks.counts[0]])
+        trained = glance_at(stance, inputs) + look_closer(weights, stance, inputs)
+        assert np.ptp(trained.numpy() - served.model.score(query)[looks.slots[0, : len(inputs)]]) < 0.02

@@ -1,7 +1,7 @@
 """Time inside the package: 64-bit microseconds since 1970 in UTC, with a UTC offset in minutes beside it."""
 
 from datetime import UTC, datetime, timedelta
-from functools import cache
+from functools import cache, lru_cache
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -33,10 +33,21 @@ def to_iso(time: int) -> str:
     return to_datetime(time).isoformat().replace("+00:00", "Z")
 
 
+def _offset(time: int, zone: str) -> int:
+    return (to_datetime(time).astimezone(_zone(zone)).utcoffset() or timedelta()) // timedelta(minutes=1)
+
+
+@lru_cache(2**16)
+def _offset_all_day(day: int, zone: str) -> int | None:
+    """None on a day when the clocks change."""
+    offset = _offset(day * DAY, zone)
+    return offset if offset == _offset((day + 1) * DAY, zone) else None
+
+
 def offset_at(time: int, zone: str) -> int:
     """Minutes by which the clock in `zone` is ahead of UTC at `time`."""
-    offset = to_datetime(time).astimezone(_zone(zone)).utcoffset() or timedelta()
-    return offset.days * 24 * 60 + offset.seconds // 60
+    offset = _offset_all_day(time // DAY, zone)
+    return _offset(time, zone) if offset is None else offset
 
 
 def local_hour(time: _Time, offset: _Time) -> _Time:

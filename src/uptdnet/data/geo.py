@@ -17,7 +17,8 @@ def distance_km(lat1: Floats | float, lon1: Floats | float, lat2: Floats | float
 def to_xyz(lat: Floats | float, lon: Floats | float) -> Floats:
     """Points in space, in km, shape (..., 3). Straight lines between them ignore the date line and the poles."""
     phi, lam = np.radians(lat), np.radians(lon)
-    return EARTH_RADIUS_KM * np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    unit = np.stack([np.cos(phi) * np.cos(lam), np.cos(phi) * np.sin(lam), np.sin(phi)], axis=-1)
+    return np.asarray(EARTH_RADIUS_KM * unit)
 
 
 def zones_at(*, lat: Floats, lon: Floats) -> list[str]:

@@ -38,8 +38,9 @@ def _log_arrays(log: Log) -> State:
 
 def _log_from(arrays: State) -> Log:
     texts = json.loads(arrays["texts"].tobytes())
-    vocabularies: dict[str, Any] = {name: Vocabulary(texts[name]) for name in _PLACE_VOCABULARIES}
-    places = Places(name=texts["name"], **vocabularies, **{name: arrays[f"places.{name}"] for name in _PLACE_ARRAYS})
+    about: dict[str, Any] = {name: Vocabulary(texts[name]) for name in _PLACE_VOCABULARIES}
+    about |= {name: arrays[f"places.{name}"] for name in _PLACE_ARRAYS}
+    places = Places(name=texts["name"], **about)
     rows: dict[str, Any] = {name: arrays[f"rows.{name}"] for name in _ROW_ARRAYS}
     return Log(users=Vocabulary(texts["users"]), places=places, **rows)
 

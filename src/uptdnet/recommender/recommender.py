@@ -2,7 +2,9 @@
 
 import os
 import time as system_clock
+from collections import deque
 from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import islice
 from typing import Any
@@ -24,7 +26,7 @@ from uptdnet.recommender.gazetteer import Gazetteer, loosely
 from uptdnet.recommender.history import join_history
 from uptdnet.recommender.request import Basis, Checkin, Recommendation, Request, RequestLike, Response, parse_request
 
-_BATCH = 256
+_BATCH, _SCORED_AT_ONCE = 512, 24
 _BASES: tuple[Basis, ...] = ("the crowd alone", "stored history", "sent history", "stored and sent history")
 _MOST_NOTES = 3
 
@@ -40,6 +42,8 @@ class Asked:
 
     def extras(self) -> list[Checkin]:
         query = self.query
+        if not self.strangers:
+            return []
         return [self.strangers[place - len(query.places)] for place in query.history.place[query.extras].tolist()]
 
 
@@ -50,7 +54,7 @@ def _best(scores: Floats, allowed: Bools, k: int) -> Ints:
     if len(slots) > k:
         good = (scores >= np.partition(scores, -k)[-k]).nonzero()[0]
         slots, scores = slots[good], scores[good]
-    return slots[np.argsort(-scores, kind="stable")[:k]]
+    return slots[(-scores).argsort(kind="stable")[:k]]
 
 
 class Recommender:
@@ -110,7 +114,7 @@ class Recommender:
     def ask(self, request: RequestLike) -> Asked:
         """Check a request, and work out its city, time and history."""
         request, log = parse_request(request), self.log
-        near = request.near and (request.near.lat, request.near.lon)
+        near = (request.near.lat, request.near.lon) if request.near else None
         city = (
             self.gazetteer.city_at(*near) if near and request.city is None else self.gazetteer.city(request.city or "")
         )
@@ -172,27 +176,23 @@ class Recommender:
         visited = np.zeros(query.size, bool)
         visited[query.slots[query.slots != UNKNOWN]] = True
         slots = _best(scores, self._allowed(asked, visited), asked.request.k)
-        shown = scores[slots].astype(np.float64)
+        shown = scores[slots]
         if self.model.logits:
-            shown = np.exp(shown - scores.max()) / np.exp(scores - scores.max()).sum(dtype=np.float64)
-        recommendations, extras = [], asked.extras()
-        for slot, score, reasons in zip(
-            slots.tolist(), shown.tolist(), self.model.explain(query, slots.tolist()), strict=True
-        ):
-            place = query.span.start + slot
-            if place < query.span.stop:
+            odds = np.exp(scores - scores.max())
+            shown = odds[slots] / odds.sum(dtype=np.float64)
+        recommendations, extras, chosen = [], asked.extras(), slots.tolist()
+        start, stop, ids, categories = query.span.start, query.span.stop, places.ids.ids, places.categories.ids
+        rows = zip(chosen, shown.tolist(), visited[slots].tolist(), self.model.explain(query, chosen), strict=True)
+        for slot, score, been, reasons in rows:
+            place = start + slot
+            if place < stop:
+                poi, lat, lon, name = ids[place], places.lat.item(place), places.lon.item(place), places.name[place]
                 number = places.category.item(place)
-                poi, lat, lon, name = (
-                    places.ids[place],
-                    places.lat.item(place),
-                    places.lon.item(place),
-                    places.name[place],
-                )
-                category = None if number == UNKNOWN else places.categories[number]
+                category = None if number == UNKNOWN else categories[number]
             else:
-                extra = extras[place - query.span.stop]
+                extra = extras[place - stop]
                 poi, lat, lon, name, category = extra.poi, extra.lat, extra.lon, extra.name, extra.category
-            recommendations.append(Recommendation(poi, score, lat, lon, category, name, not visited[slot], reasons))
+            recommendations.append(Recommendation(poi, score, lat, lon, category, name, not been, reasons))
         return Response(
             recommendations,
             city=places.cities[query.city],
@@ -205,14 +205,32 @@ class Recommender:
 
 
 def _answer_batch(recommender: Recommender, requests: list[RequestLike]) -> list[Response | UptdnetError]:
-    outcomes: list[Asked | UptdnetError] = []
-    for request in requests:
-        try:
-            outcomes.append(recommender.ask(request))
-        except UptdnetError as error:
-            outcomes.append(error)
-    scores = iter(recommender.model.score_batch([each.query for each in outcomes if isinstance(each, Asked)]))
-    return [recommender._respond(each, next(scores)) if isinstance(each, Asked) else each for each in outcomes]
+    """A second thread scores the requests, a few at a time, while this one reads them and writes the responses."""
+    answers: list[Response | UptdnetError] = []
+    waiting: deque[tuple[list[Asked | UptdnetError], Future[list[Floats]]]] = deque()
+
+    def respond() -> None:
+        outcomes, scoring = waiting.popleft()
+        scores = iter(scoring.result())
+        answers.extend(
+            recommender._respond(each, next(scores)) if isinstance(each, Asked) else each for each in outcomes
+        )
+
+    with ThreadPoolExecutor(1) as scorer:
+        for start in range(0, len(requests), _SCORED_AT_ONCE):
+            outcomes: list[Asked | UptdnetError] = []
+            for request in requests[start : start + _SCORED_AT_ONCE]:
+                try:
+                    outcomes.append(recommender.ask(request))
+                except UptdnetError as error:
+                    outcomes.append(error)
+            queries = [each.query for each in outcomes if isinstance(each, Asked)]
+            waiting.append((outcomes, scorer.submit(recommender.model.score_batch, queries)))
+            if len(waiting) > 2:
+                respond()
+        while waiting:
+            respond()
+    return answers
 
 
 def _rebuild(kind: type[Model], settings: dict[str, Any], log: Any, state: Any, seed: int, data: str) -> Recommender:

@@ -13,7 +13,7 @@ from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.evaluate import Evaluation
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.files import check_writable, write_atomically
-from uptdnet.models.neural.loop import check_device
+from uptdnet.models.devices import check_device
 from uptdnet.parallel import spread
 from uptdnet.progress import step
 from uptdnet.report import tables

@@ -30,13 +30,13 @@ class Case(NamedTuple):
     city: Ints
     category: Ints
     slot: Ints
-    here: int
-    start: int  # the number of the city's first place
-    known: int  # how many places the city has
-    size: int
-    user: int
-    now: int
-    now_offset: int
+    here: int = 0
+    start: int = 0  # the number of the city's first place
+    known: int = 0  # how many places the city has
+    size: int = 0
+    user: int = 0
+    now: int = 0
+    now_offset: int = 0
 
 
 @part

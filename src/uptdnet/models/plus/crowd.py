@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.arrays import Array, Bools, Floats, Ints, starts_of
 from uptdnet.data.clock import DAY, HOUR, local_day, local_hour, local_weekday
 from uptdnet.data.geo import to_xyz
 from uptdnet.data.log import Log, Places, find_homes
@@ -86,7 +86,7 @@ def _table(row: Ints, column: Ints, shape: tuple[int, int], weights: Floats | No
     return np.bincount(cell, weights, shape[0] * shape[1]).reshape(shape).astype(np.float32)
 
 
-def _shares(counts: Floats, prior: Floats, strength: float) -> Floats:
+def _shares(counts: Array, prior: Floats, strength: float) -> Floats:
     """Each row as shares, drawn towards `prior` as if by `strength` more observations."""
     return np.asarray((counts + strength * prior) / (counts.sum(axis=-1, keepdims=True) + strength), np.float32)
 
@@ -112,7 +112,7 @@ def gather(atlas: Atlas, rows: Bools) -> Crowd:
     vote = 1 / pair_visits[atlas.pair[rows]]  # One person's visits to a place add up to 1.
     weight = vote**0.75
 
-    def count(values: Floats) -> Floats:
+    def count(values: Floats) -> Array:
         return np.bincount(place, values, size)
 
     follows = np.append(False, user[1:] == user[:-1])
@@ -133,7 +133,7 @@ def gather(atlas: Atlas, rows: Bools) -> Crowd:
     seen = visits > 0
     listed = np.append(seen[:-1] | atlas.has_catalogue, False)
 
-    def around(km: float, values: Floats) -> Floats:
+    def around(km: float, values: Array) -> Floats:
         total = sum(np.bincount(cell, values[:-1])[cell] for cell in atlas.cells[km]) / len(atlas.cells[km])
         return np.asarray(np.log1p(np.maximum(np.append(total, 0) - values, 0)) * listed)
 

@@ -1,4 +1,4 @@
-"""The model's inputs for one query. Training, evaluation and serving all get them from these functions."""
+"""The model's inputs for one query. Training, evaluation and serving all get them from these two functions."""
 
 from typing import NamedTuple
 
@@ -7,15 +7,12 @@ import numpy as np
 from uptdnet.arrays import Floats, Ints
 from uptdnet.models.plus import inputs as col
 from uptdnet.models.plus.case import Case, hour_of, is_weekend, local_day
-from uptdnet.models.plus.compiled import entry
+from uptdnet.models.plus.compiled import part
 from uptdnet.models.plus.crowd import Crowd
 from uptdnet.models.plus.geography import Ground, describe_geography, survey_geography
 from uptdnet.models.plus.others import describe_others, survey_others
 from uptdnet.models.plus.own import Own, describe_own, survey_own
 from uptdnet.models.plus.taste import Taste, describe_taste, survey_taste
-
-
-_LEVELS, _SPAN = 1024, 32.0
 
 
 class Survey(NamedTuple):
@@ -26,7 +23,7 @@ class Survey(NamedTuple):
     taste: Taste
 
 
-@entry
+@part
 def survey(crowd: Crowd, case: Case) -> Survey:
     """Describe the query, and glance at every place in its city."""
     context, glance = np.zeros(col.CONTEXT_WIDTH, np.float32), np.zeros((col.GLANCE, case.size), np.float32)
@@ -58,37 +55,9 @@ def survey(crowd: Crowd, case: Case) -> Survey:
     return Survey(context, glance, own, ground, taste)
 
 
-@entry
-def shortlist(found: Survey, scores: Floats, most: int) -> tuple[Ints, int]:
-    """The slots of the `most` best new places, then of half as many of the user's own, and how many are new."""
-    slots, count, new = np.empty(most + most // 2 + 1, np.int64), 0, 0
-    been, top = found.glance[col.BEEN], np.float32(-np.inf)
-    for slot in range(len(scores)):
-        top = max(top, scores[slot])
-    # A histogram of the scores finds each bar in one pass.
-    level, counts = np.empty(len(scores), np.int32), np.zeros(2 * _LEVELS, np.int32)
-    for slot in range(len(scores)):
-        below = min((top - scores[slot]) * np.float32(_LEVELS / _SPAN), np.float32(_LEVELS - 1))
-        level[slot] = np.int32(below + been[slot] * np.float32(_LEVELS))
-    for slot in range(len(scores)):
-        counts[level[slot]] += 1
-    for first, room in (0, most), (_LEVELS, most // 2 + 1):
-        bar, new = first, count
-        while bar < first + _LEVELS - 1 and counts[bar] < room:
-            room -= counts[bar]
-            bar += 1
-        for slot in range(len(scores)):
-            if first <= level[slot] <= bar and (level[slot] < bar or room > 0):
-                room -= level[slot] == bar
-                slots[count] = slot
-                count += 1
-    return slots[:count], new
-
-
-@entry
-def describe(crowd: Crowd, case: Case, found: Survey, slots: Ints) -> Floats:
-    """All inputs for some of the slots, shape (slot, WIDTH)."""
-    out = np.zeros((len(slots), col.WIDTH), np.float32)
+@part
+def describe(crowd: Crowd, case: Case, found: Survey, slots: Ints, out: Floats) -> None:
+    """Write all inputs of some of the slots into the first rows of `out`, shape (row, WIDTH)."""
     places, kinds = np.empty(len(slots), np.int64), np.empty(len(slots), np.int64)
     hour, weekend = int(hour_of(case.now, case.now_offset)), int(is_weekend(local_day(case.now, case.now_offset)))
     for index in range(len(slots)):
@@ -104,10 +73,11 @@ def describe(crowd: Crowd, case: Case, found: Survey, slots: Ints) -> Floats:
             out[index, column] = crowd.profile[place, column - col.GLANCE]
         for column in range(col.PROFILE_END, col.KIND_END):
             out[index, column] = crowd.kind_profile[kind, column - col.PROFILE_END]
+        for column in range(col.KIND_END, col.WIDTH):
+            out[index, column] = 0
         out[index, col.WEEKEND_LIFT] = crowd.weekend_lift[weekend, place]
         out[index, col.KIND_HOUR_LIFT] = crowd.kind_hour_lift[hour, kind]
     describe_own(case, found.own, slots, out)
     describe_others(crowd, case, found.context, slots, out)
     describe_geography(case, found.own, found.ground, found.taste.home, found.glance, slots, out)
     describe_taste(crowd, case, found.taste, places, kinds, out)
-    return out

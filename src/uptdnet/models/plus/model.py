@@ -1,22 +1,20 @@
 """`uptdnet-plus`: weighs the evidence for each place, worked out afresh from the history in each query."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.arrays import Floats, Ints
+from uptdnet.arrays import Array, Floats
 from uptdnet.data.clock import HOUR, MINUTE
 from uptdnet.data.geo import distance_km
 from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.base import FitOptions, Model, State
-from uptdnet.models.plus import inputs as col
 from uptdnet.models.plus.case import LONGEST_HISTORY, NOWHERE, Case
 from uptdnet.models.plus.crowd import Atlas, Crowd, gather
-from uptdnet.models.plus.evidence import Survey, describe, shortlist, survey
-from uptdnet.models.plus.network import Stance, look_closer, take_stance
+from uptdnet.models.plus.network import Weights
 from uptdnet.models.plus.reasons import find_reasons
+from uptdnet.models.plus.scoring import Looks, score_cases
 from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.models.query import History, Query
 
@@ -24,22 +22,11 @@ _LOGS_OWN = ("user", "place", "time")  # These arrays of the crowd are the log's
 _NEAR_AGE, _SAME_SPOT_KM = 10 * MINUTE, 0.05
 
 
-class _Memo(NamedTuple):
-    case: Case
-    found: Survey
-    stance: Stance
-    shortlisted: Ints
-    typical: Floats  # the inputs of an average new place on the shortlist
-
-
-def _relu(values: Floats) -> Floats:
-    return np.maximum(values, 0, out=values)
-
-
-def _case(query: Query) -> Case:
-    history, span = query.history, query.span
-    columns = [history.place, history.time, history.offset, history.lat, history.lon, history.city, history.category]
-    columns.append(query.slots)
+def _columns(query: Query) -> list[Array]:
+    """The query's history, as the arrays of a `Case`."""
+    history = query.history
+    columns: list[Array] = [history.place, history.time, history.offset, history.lat, history.lon]
+    columns += history.city, history.category, query.slots
     if len(history) > LONGEST_HISTORY:
         columns = [column[-LONGEST_HISTORY:] for column in columns]
     if query.near:
@@ -49,8 +36,7 @@ def _case(query: Query) -> Case:
             time = query.time - min(_NEAR_AGE, pause)
             row = NOWHERE, time, query.offset, *query.near, query.city, UNKNOWN, UNKNOWN
             columns = [np.append(each, each.dtype.type(value)) for each, value in zip(columns, row, strict=True)]
-    about = query.city, span.start, span.stop - span.start, query.size, query.user, query.time, query.offset
-    return Case._make((*columns, *about))
+    return columns
 
 
 class UptdnetPlus(Model):
@@ -84,34 +70,52 @@ class UptdnetPlus(Model):
         self.crowd = Crowd(
             *(getattr(self.log, name) if name in _LOGS_OWN else self.state[f"crowd.{name}"] for name in Crowd._fields)
         )
+        self.weights = Weights(*(self.state[name] for name in Weights._fields))
         # One query now, so that compiling, or loading compiled code, does not fall on the first request.
-        self.score(Query(places=self.log.places, city=0, time=0, offset=0, history=History.of(self.log, slice(0))))
+        query = Query(places=self.log.places, city=0, time=0, offset=0, history=History.of(self.log, slice(0)))
+        self.explain(query, [int(self.score(query).argmax())])
+
+    def look(self, queries: Sequence[Query], besides: Sequence[int] = ()) -> tuple[Floats, Looks]:
+        """The queries' scores end to end, and how they came about, for their shortlists and these slots besides."""
+        columns = list(map(_columns, queries))
+        table = [
+            (
+                len(rows),
+                each.city,
+                each.span.start,
+                each.span.stop - each.span.start,
+                each.size,
+                each.user,
+                each.time,
+                each.offset,
+            )
+            for (rows, *_), each in zip(columns, queries, strict=True)
+        ]
+        joined = columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
+        most, others = self.settings.shortlist, np.array(besides, np.int64)
+        return score_cases(self.crowd, self.weights, Case(*joined), np.array(table, np.int64), most, others)
 
     def score(self, query: Query) -> Floats:
-        case, weights = _case(query), self.state
-        found = survey(self.crowd, case)
-        context = np.minimum(np.maximum(found.context, weights["lowest"]), weights["highest"])
-        stance = take_stance(weights, context[None], _relu)
-        scores: Floats = stance.glance[0] @ found.glance
-        slots, new = shortlist(found, scores, self.settings.shortlist)
-        places = describe(self.crowd, case, found, slots)
-        closer = look_closer(weights, stance, places, _relu)
-        # The closer look moves the shortlist's new places among themselves; on average they stay where the glance
-        # put them, so that they and the rest of the city are on one scale.
-        average = np.full(new, 1 / max(new, 1), np.float32)
-        scores[slots] += closer - average @ closer[:new]
-        query.memo = _Memo(case, found, stance, slots, average @ places[:new])
-        return scores
+        return self.score_batch([query])[0]
+
+    def score_batch(self, queries: Sequence[Query]) -> list[Floats]:
+        if not queries:
+            return []
+        (scores, looks), parted = self.look(queries), []
+        for index, query in enumerate(queries):
+            query.memo = looks, index
+            parted.append(scores[: query.size])
+            scores = scores[query.size :]
+        return parted
 
     def explain(self, query: Query, slots: Sequence[int]) -> list[list[str]]:
-        case, found, stance, shortlisted, typical = query.memo
-        is_shortlisted = np.zeros(query.size, bool)
-        is_shortlisted[shortlisted] = True
-        chosen = np.array(slots, np.int64)
-
-        def rescore(places: Floats, which: Ints) -> Floats:
-            closer = look_closer(self.state, stance, places, _relu) * is_shortlisted[chosen[which]]
-            return np.asarray(places[:, : col.GLANCE] @ stance.glance[0] + closer)
-
-        origin = "you" if query.near else "your last stop"
-        return find_reasons(describe(self.crowd, case, found, chosen), typical, rescore, origin)
+        looks, index = query.memo
+        shortlist = looks.slots[index, : looks.counts[index]].tolist()
+        try:
+            entries = list(map(shortlist.index, slots))
+        except ValueError:
+            others = sorted(set(slots) - set(shortlist))
+            looks, index = self.look([query], others)[1], 0
+            entry_of = {slot: entry for entry, slot in enumerate(shortlist + others)}
+            entries = [entry_of[slot] for slot in slots]
+        return find_reasons(self.weights, looks, index, entries, "you" if query.near else "your last stop")

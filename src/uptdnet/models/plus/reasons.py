@@ -6,8 +6,12 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.arrays import Floats, Ints
+from uptdnet.arrays import Ints
 from uptdnet.models.plus import inputs as col
+from uptdnet.models.plus.case import largest
+from uptdnet.models.plus.compiled import entry
+from uptdnet.models.plus.network import Weights, glance_at, look_closer
+from uptdnet.models.plus.scoring import Looks
 
 MOST_REASONS = 3
 _LEAST_EFFECT = 0.15  # on the logarithm of the probability
@@ -17,7 +21,7 @@ class Reason(NamedTuple):
     columns: tuple[int, ...]  # the evidence
     shown_by: int  # The reason is true of a place only where this column is above...
     above: float  # ...this value.
-    words: Callable[[float, str], str]  # from that column's value, and the name of the user's position
+    words: str | Callable[[float, str], str]  # perhaps from that column's value, and a name for the user's position
 
 
 def _distance(within_2_km: float, origin: str) -> str:
@@ -30,10 +34,6 @@ def _visits(root: float, origin: str) -> str:
     return "you have been here " + {1: "before", 2: "twice"}.get(visits, f"{visits:,} times")
 
 
-def _says(text: str) -> Callable[[float, str], str]:
-    return lambda value, origin: text
-
-
 _NEAR_KM = 2.5
 _THREE_PEOPLE = math.log1p(2.5)
 _CLOSENESS = (*range(col.WITHIN_50_M, col.WITHIN_12_KM + 1), col.DISTANCE, col.DISTANCE_BEFORE, col.SPEED, col.RIVALS)
@@ -41,56 +41,76 @@ _POPULARITY = (col.PEOPLE, col.LATELY, col.VISITS, col.CASUAL, col.REACH, col.OT
 REASONS = (
     Reason((col.BEEN, col.HABIT, *range(col.KIND_END, col.OWN_END)), col.OWN_VISITS, 0, _visits),
     Reason(_CLOSENESS, col.WITHIN_2_KM, 2 / (2 + _NEAR_KM), _distance),
-    Reason(
-        (col.TOURISTS, col.TOURIST_REACH, *_POPULARITY), col.TOURISTS, _THREE_PEOPLE, _says("popular with visitors")
-    ),
-    Reason((col.LOCALS, *_POPULARITY), col.LOCALS, _THREE_PEOPLE, _says("popular with locals")),
-    Reason((col.ARRIVALS, col.ARRIVAL_SHARE), col.ARRIVALS, _THREE_PEOPLE, _says("often a visitor's first stop")),
-    Reason((col.HOUR_LIFT, col.KIND_HOUR_LIFT), col.HOUR_LIFT, 0.2, _says("busy at this hour")),
+    Reason((col.TOURISTS, col.TOURIST_REACH, *_POPULARITY), col.TOURISTS, _THREE_PEOPLE, "popular with visitors"),
+    Reason((col.LOCALS, *_POPULARITY), col.LOCALS, _THREE_PEOPLE, "popular with locals"),
+    Reason((col.ARRIVALS, col.ARRIVAL_SHARE), col.ARRIVALS, _THREE_PEOPLE, "often a visitor's first stop"),
+    Reason((col.HOUR_LIFT, col.KIND_HOUR_LIFT), col.HOUR_LIFT, 0.2, "busy at this hour"),
     Reason(
         (*range(col.NEXT, col.AROUND_LAST + 1), col.NEXT_SHARE),
         col.NEXT,
         2**0.25,
-        _says("people often go there from your last stop"),
+        "people often go there from your last stop",
     ),
     Reason(
         (col.NEAR_HAUNTS, col.DISTANCE_OWN, *range(col.ATTENTION, col.ATTENTION + 9)),
         col.NEAR_HAUNTS,
         0.5,
-        _says("close to places where you spend time"),
+        "close to places where you spend time",
     ),
     Reason(
         (col.CATEGORY_APPEAL, col.KIND_AT_HOME, col.KIND_NEAR_HOME, col.KIND_HERE, col.KIND_AT_HOUR),
         col.CATEGORY_APPEAL,
         0.08,
-        _says("a kind of place that you like"),
+        "a kind of place that you like",
     ),
-    Reason((col.SIMILAR_HOME,), col.SIMILAR_HOME, 0.5, _says("liked by people with your taste at home")),
+    Reason((col.SIMILAR_HOME,), col.SIMILAR_HOME, 0.5, "liked by people with your taste at home"),
 )
-_EVIDENCE = np.array([np.isin(np.arange(col.WIDTH), reason.columns) for reason in REASONS])  # (reason, WIDTH)
+_EVIDENCE = np.array([np.isin(np.arange(col.WIDTH), each) for each in (*(each.columns for each in REASONS), ())])
 _SHOWN_BY = np.array([reason.shown_by for reason in REASONS])
-_VISITORS, _LOCALS = (_SHOWN_BY.tolist().index(column) for column in (col.TOURISTS, col.LOCALS))
+_WORDS = [reason.words for reason in REASONS]
 _ABOVE = np.array([reason.above for reason in REASONS], np.float32)
 
 
-def find_reasons(
-    places: Floats, typical: Floats, score: Callable[[Floats, Ints], Floats], origin: str
-) -> list[list[str]]:
-    """Rescore each place with each piece of its evidence made typical, and word the pieces that it misses most.
+@entry
+def _strongest(weights: Weights, looks: Looks, query: int, entries: Ints) -> Ints:
+    """Rescore each place with each piece of its evidence made typical, and rank the pieces that it misses most."""
+    places, typical, stance = looks.places[query], looks.typical[query], looks.stances[query]
+    rows = np.empty((len(entries) * (len(_ABOVE) + 1), col.WIDTH), np.float32)
+    removed, count = np.empty(len(rows), np.int64), 0
+    for index in entries:
+        place = places[index]
+        for reason in range(-1, len(_ABOVE)):  # -1 removes nothing.
+            # The two kinds of popularity share most of their evidence, so only one is named.
+            redundant = _SHOWN_BY[reason] == col.LOCALS and place[col.TOURISTS] > _THREE_PEOPLE
+            if reason < 0 or (place[_SHOWN_BY[reason]] > _ABOVE[reason] and not redundant):
+                for column in range(col.WIDTH):
+                    rows[count, column] = typical[column] if _EVIDENCE[reason, column] else place[column]
+                removed[count] = reason
+                count += 1
+    glanced, closer = glance_at(stance, rows[:count]), look_closer(weights, stance, rows[:count])
 
-    `places` has shape (place, WIDTH). `score` takes rows like those, and the place that each stands for.
-    """
-    count, shown = len(places), places[:, _SHOWN_BY]
-    holds = shown > _ABOVE
-    holds[:, _LOCALS] &= ~holds[:, _VISITORS]  # The two share most of their evidence.
-    place, reason = holds.nonzero()
-    without = np.where(_EVIDENCE[reason], typical, places[place])
-    scores = score(np.concatenate([places, without]), np.concatenate([np.arange(count), place]))
-    effect = scores[place] - scores[count:]
-    order = (-effect).argsort(kind="stable")[: np.count_nonzero(effect > _LEAST_EFFECT)]
-    place, reason = place[order], reason[order]
-    found: list[list[str]] = [[] for _ in range(count)]
-    for index, which, value in zip(place.tolist(), reason.tolist(), shown[place, reason].tolist(), strict=True):
-        if len(found[index]) < MOST_REASONS:
-            found[index].append(REASONS[which].words(value, origin))
+    found, whole = np.full((len(entries), MOST_REASONS), -1), 0
+    for index in range(len(entries)):
+        effects, row = np.zeros(len(_ABOVE), np.float32), whole + 1
+        while row < count and removed[row] >= 0:
+            fall = (closer[whole] - closer[row]) * (entries[index] < looks.counts[query])
+            effects[removed[row]] = glanced[whole] - glanced[row] + fall - _LEAST_EFFECT
+            row += 1
+        for rank, reason in enumerate(largest(effects, len(effects), MOST_REASONS)):
+            found[index, rank] = reason
+        whole = row
     return found
+
+
+def find_reasons(weights: Weights, looks: Looks, query: int, entries: list[int], origin: str) -> list[list[str]]:
+    """The reasons for these entries of a query's `Looks`. `origin` is what to call the user's position."""
+    value = looks.places[query].item
+    strongest = _strongest(weights, looks, query, np.array(entries, np.int64)).tolist()
+    return [
+        [
+            words if isinstance(words := _WORDS[each], str) else words(value(index, REASONS[each].shown_by), origin)
+            for each in reasons
+            if each >= 0
+        ]
+        for index, reasons in zip(entries, strongest, strict=True)
+    ]

@@ -5,6 +5,7 @@ So an example's inputs never hold its answer, and its candidates are those that 
 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import pairwise
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -20,7 +21,6 @@ from uptdnet.models.query import History
 from uptdnet.progress import track
 
 _CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
-_AHEAD = 2  # how many of those stretches a crowd is asked about
 _FOLDS = 4  # of the users
 _VISITOR_WEIGHT = 4  # how much likelier a visitor's check-in is to be asked about than a local's
 _SCANT = 0.12
@@ -42,8 +42,8 @@ def _stages(log: Log, random: np.random.Generator) -> Iterator[tuple[Bools, Bool
     """The rows that each rehearsal's crowd holds, and those that it may ask about."""
     # The future is hidden: this is a deployed model, growing older.
     cuts = [*np.quantile(log.time, _CUTS, method="lower"), log.time.max() + 1]
-    for index, cut in enumerate(cuts[:-1]):
-        yield log.time < cut, (log.time >= cut) & (log.time < cuts[min(index + _AHEAD, len(cuts) - 1)])
+    for cut, next_cut in pairwise(cuts):
+        yield log.time < cut, (log.time >= cut) & (log.time < next_cut)
     # Only some users' later rows are hidden, or all of their rows: this is a fresh model, and a newcomer.
     fold = random.permutation(len(log.users)) % _FOLDS
     progress = (np.arange(len(log)) - log.user_starts[log.user]) / np.diff(log.user_starts)[log.user]
@@ -62,7 +62,7 @@ def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.rand
         torch.empty(count, _CANDIDATES),
     )
     history = History.of(log, slice(None))
-    everyone = Case._make([*(getattr(history, name) for name in History.__slots__), history.place, *[0] * 7])
+    everyone = Case(*(getattr(history, name) for name in (*History.__slots__, "place")))  # Slots are filled in later.
     is_new_time = np.append(True, (np.diff(log.time) != 0) | (np.diff(log.user) != 0))
     history_end = np.maximum.accumulate(np.where(is_new_time, np.arange(len(log)), 0))
     dice, firsts = random.random(count), np.cumsum([0, *(len(asked) for _, _, asked in rehearsals)])
@@ -80,7 +80,7 @@ def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.rand
             cut = is_scant[part] & listed[log.place[rows]]  # Others are candidates only through the history.
             begin = np.where(cut, np.maximum(begin, end - kept[part] - positioned[part]), begin)
             spans = np.stack([begin, end, rows, cut & positioned[part]], axis=1)
-            candidates = np.empty((len(rows), _CANDIDATES, col.WIDTH), np.float32)
+            candidates = np.zeros((len(rows), _CANDIDATES, col.WIDTH), np.float32)
             outputs = examples.contexts[part].numpy(), candidates, examples.log_chances[part].numpy()
             draw_examples(crowd, listed, everyone, log.user, log.places.city_starts, spans, dice[part], *outputs)
             examples.candidates[part] = torch.from_numpy(candidates)

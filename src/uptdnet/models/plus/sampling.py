@@ -69,7 +69,7 @@ def draw_examples(
     for index in range(len(spans)):
         end, row = spans[index, 1], spans[index, 2]
         rows = slice(max(spans[index, 0], end - LONGEST_HISTORY), end)
-        here = np.int64(everyone.city[row])
+        here = everyone.city[row] + 0  # Adding 0 widens a number to 64 bits, the type that requests bring.
         start, size = city_starts[here], city_starts[here + 1] - city_starts[here]
         place, city, category = everyone.place[rows].copy(), everyone.city[rows], everyone.category[rows].copy()
         slot = np.empty(len(place), np.int32)
@@ -90,9 +90,9 @@ def draw_examples(
             start,
             size,
             size,
-            np.int64(users[row]),
+            users[row] + 0,
             everyone.time[row],
-            np.int64(everyone.offset[row]),
+            everyone.offset[row] + 0,
         )
         found = survey(crowd, case)
         chances = _chances(found.glance, listed[start : start + size], width - 1)
@@ -107,10 +107,8 @@ def draw_examples(
                 if each != slots[0] and drawn < width:
                     slots[drawn] = each
                     drawn += 1
-        described = describe(crowd, case, found, slots[:drawn])
+        describe(crowd, case, found, slots[:drawn], candidates[index])
         for column in range(col.CONTEXT_WIDTH):
             contexts[index, column] = found.context[column]
         for each in range(width):
             log_chances[index, each] = math.log(chances[slots[each]]) if each < drawn else np.inf
-            for column in range(col.WIDTH):
-                candidates[index, each, column] = described[min(each, drawn - 1), column]

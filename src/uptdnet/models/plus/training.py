@@ -5,10 +5,11 @@ from collections.abc import Collection, Iterator
 
 import torch
 from torch import Tensor
+from torch.nn.functional import cross_entropy
 
 from uptdnet.models.base import State
 from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.network import look_closer, take_stance
+from uptdnet.models.plus.network import Weights, glance_at, look_closer, take_stance
 from uptdnet.models.plus.rehearsal import Examples
 from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.progress import track
@@ -59,46 +60,52 @@ class _Parameters(torch.nn.Module):
             }
         )
         self.biases = torch.nn.ParameterDict(
-            {"context": torch.zeros(width), "stance": torch.zeros(stance), "second": torch.zeros(half)}
+            {"context": torch.zeros(1, width), "stance": torch.zeros(1, stance), "second": torch.zeros(1, half)}
         )
         used = torch.tensor([group not in settings.without for group in col.PLACE_GROUPS[: col.GLANCE]])
         prior = torch.tensor([_PRIOR.get(column, 0.0) for column in range(col.GLANCE)]) * used
-        sample = examples.candidates[:: len(examples.candidates) // 2000 + 1].flatten(0, 1)
+        some = slice(None, None, len(examples.candidates) // 2000 + 1)
+        sample = examples.candidates[some][examples.log_chances[some].isfinite()]
+        contexts = examples.contexts if len(sample) else torch.zeros(1, col.CONTEXT_WIDTH)
         fixed = {
             "place": torch.stack(_standardiser(sample, col.PLACE_GROUPS, settings.without)),
-            "context": torch.stack(_standardiser(examples.contexts, col.CONTEXT_GROUPS, settings.without)),
-            "start": torch.cat([prior, torch.ones(width), torch.zeros(width), normal(half, 1, 0.3)[:, 0]]),
+            "context": torch.stack(_standardiser(contexts, col.CONTEXT_GROUPS, settings.without)),
+            "start": torch.cat([prior, torch.zeros(2 * width), normal(half, 1, 0.3)[:, 0]]),
+            "range": torch.stack(contexts.aminmax(dim=0)),
             "reach": torch.cat([2.0 * used, torch.ones(stance - col.GLANCE)]),
         }
         self.fixed = torch.nn.ParameterDict(fixed).requires_grad_(False)
 
-    def forward(self) -> dict[str, Tensor]:
+    def forward(self) -> Weights:
         (place_mean, place_scale), (context_mean, context_scale) = self.fixed["place"], self.fixed["context"]
         first = self.matrices["first"] * place_scale[:, None]
         context = self.matrices["context"] * context_scale[:, None]
-        return {
-            "context": context,
-            "context_bias": self.biases["context"] - context_mean @ context,
-            "stance": self.matrices["stance"] * self.fixed["reach"],
-            "stance_bias": self.biases["stance"] * self.fixed["reach"] + self.fixed["start"],
-            "first": first,
-            "first_bias": -place_mean @ first,
-            "second": self.matrices["second"],
-            "second_bias": self.biases["second"],
-        }
+        return Weights(
+            context=context,
+            context_bias=self.biases["context"] - context_mean @ context,
+            stance=self.matrices["stance"] * self.fixed["reach"],
+            stance_bias=self.biases["stance"] * self.fixed["reach"] + self.fixed["start"],
+            first=first,
+            first_bias=-place_mean[None] @ first,
+            second=self.matrices["second"],
+            second_bias=self.biases["second"],
+            lowest=self.fixed["range"][0],
+            highest=self.fixed["range"][1],
+        )
 
 
-def _loss(weights: dict[str, Tensor], contexts: Tensor, candidates: Tensor, log_chances: Tensor) -> Tensor:
+def _loss(weights: Weights, contexts: Tensor, candidates: Tensor, log_chances: Tensor) -> Tensor:
     places = candidates.float()  # (example, candidate, WIDTH)
-    stance = take_stance(weights, contexts[:, None], torch.relu_)
-    glanced = (places[..., : col.GLANCE] * stance.glance).sum(-1) - log_chances  # (example, candidate)
-    scores = glanced + look_closer(weights, stance, places, torch.relu_)
-    return -(scores.log_softmax(1)[:, 0] + _GLANCE_LOSS * glanced.log_softmax(1)[:, 0]).mean()
+    stance = take_stance(weights, contexts[:, None])
+    glanced = glance_at(stance, places) - log_chances  # (example, candidate)
+    scores = glanced + look_closer(weights, stance, places)
+    target = torch.zeros(len(scores), dtype=torch.int64, device=scores.device)
+    return cross_entropy(scores, target) + _GLANCE_LOSS * cross_entropy(glanced, target)
 
 
 def _batches(count: int, size: int, random: torch.Generator) -> Iterator[Tensor]:
     while True:
-        yield from torch.randperm(count, generator=random).split(size)
+        yield from torch.split(torch.randperm(count, generator=random), size)
 
 
 def train(examples: Examples, settings: PlusSettings, seed: int, device: str) -> State:
@@ -108,15 +115,12 @@ def train(examples: Examples, settings: PlusSettings, seed: int, device: str) ->
     parameters = _Parameters(examples, settings, random).to(device)
     # On a small log the network would otherwise learn its places and people by heart.
     decay = settings.weight_decay * math.sqrt(20_000 / max(count, 2_000))
-    groups = [{"params": parameters.matrices.values(), "weight_decay": decay}, {"params": parameters.biases.values()}]
-    adam = torch.optim.AdamW(groups, betas=(0.9, 0.98), weight_decay=0, fused=True)
+    adam = torch.optim.AdamW(parameters.matrices.values(), betas=(0.9, 0.98), weight_decay=decay, fused=True)
+    adam.add_param_group({"params": parameters.biases.values(), "weight_decay": 0})
     for step, rows in zip(track(range(steps), "Training"), _batches(count, size, random), strict=False):
         for group in adam.param_groups:
             group["lr"] = settings.learning_rate * min((step + 1) / _WARM_UP, (steps - step) / (1 - _WARM_UP)) / steps
         adam.zero_grad()
         _loss(parameters(), *(each.index_select(0, rows).to(device) for each in examples)).backward()  # type: ignore[no-untyped-call]
         adam.step()
-    # A query beyond anything in training, such as one years later, is treated as the most extreme that was seen.
-    lowest, highest = (examples.contexts if count else torch.zeros(1, col.CONTEXT_WIDTH)).aminmax(dim=0)
-    weights = parameters() | {"lowest": lowest, "highest": highest}
-    return {name: each.detach().cpu().numpy() for name, each in weights.items()}
+    return {name: each.detach().cpu().numpy() for name, each in parameters()._asdict().items()}
