@@ -99,3 +99,8 @@ def test_real_rows_get_their_city_without_its_label(fixture, file, real_file, re
     logs = request.getfixturevalue(fixture), read_checkins(real_file(f"data/{file}"), detect_cities=True)
     labelled, found = (np.array(log.places.cities.ids)[log.city] for log in logs)
     assert np.mean(labelled == found) >= 0.95
+
+
+def test_accents_do_not_part_a_city():
+    points = [(-23.55, -46.63)] * 3
+    assert cities_of(points, ["São Paulo", "Sao Paulo", "São Paulo"]) == ["São Paulo"] * 3

@@ -178,3 +178,27 @@ def test_a_damaged_file_is_read_or_refused(edits, method, tmp_path_factory):
         assert 1 <= len(read_checkins(path, max_rejected=1)) <= len(CITIES)
     except UptdnetError as error:
         assert "\n" not in str(error)
+
+
+def test_the_rejected_file_replaces_only_an_earlier_one(read, tmp_path):
+    other = tmp_path / "january.csv"
+    other.write_text(HEADER + GOOD)
+    with pytest.raises(UptdnetError, match="not a list of rejected rows"):
+        read(HEADER + GOOD, rejected=other)
+    assert other.read_text() == HEADER + GOOD
+    for bad_rows in (0, 1, 2):
+        read(HEADER + GOOD + f"{BAD['no user id']}\n" * bad_rows, rejected=tmp_path / "rejected.csv")
+        assert len(pl.read_csv(tmp_path / "rejected.csv")) == bad_rows
+
+
+def test_a_file_name_may_start_with_a_tilde(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    (tmp_path / "~export.csv").write_text(HEADER + GOOD)
+    assert len(read_checkins("~export.csv", rejected="rejected.csv")) == 80
+
+
+def test_options_for_a_log_that_is_read_already_are_refused(log, travellers):
+    assert read_checkins(log) is log
+    for options in ({"places": travellers}, {"detect_cities": True}):
+        with pytest.raises(UptdnetError, match="read already"):
+            read_checkins(log, **options)

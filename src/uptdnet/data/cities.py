@@ -1,5 +1,8 @@
 """Giving every place a city: from the user's regions, from a column, or from its coordinates."""
 
+import re
+import unicodedata
+
 import numpy as np
 import polars as pl
 from scipy.spatial import KDTree
@@ -11,14 +14,19 @@ from uptdnet.data.regions import Regions
 _SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
 _NEIGHBOUR_KM = 20  # Cities whose middles are this near are towns of one metro area.
 _STRAY_KM = 300
+_ACCENT_OR_SPACE = re.compile(r"[\u0300-\u036f\s]")
+
+
+def _plain(name: str) -> str:
+    return _ACCENT_OR_SPACE.sub("", unicodedata.normalize("NFD", name.casefold()))
 
 
 def _one_spelling(names: pl.Series) -> pl.Series:
-    """`São Paulo`, `SÃO  PAULO` and `SãoPaulo` are one city, under the spelling that most places have."""
+    """`São Paulo`, `SÃO  PAULO` and `SaoPaulo` are one city, under the spelling that most places have."""
     spellings = names.drop_nulls().value_counts(name="places").rows()
     chosen: dict[str, str] = {}
     best_first = sorted(spellings, key=lambda each: (each[0].islower() or each[0].isupper(), -each[1], each[0]))
-    return names.replace({name: chosen.setdefault("".join(name.casefold().split()), name) for name, _ in best_first})
+    return names.replace({name: chosen.setdefault(_plain(name), name) for name, _ in best_first})
 
 
 def _doubts(places: pl.DataFrame) -> list[str]:

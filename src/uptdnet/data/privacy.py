@@ -10,13 +10,16 @@ from uptdnet.data.log import Log
 _RESIDENCE = re.compile(
     r"(my |private |friend'?s )?(home|house|residence|apartment|condo|condominium|flat)s?( ?\(private\))?"
     r"|(residential|apartment)\b.*"
+    r"|.*\bhome \(private\).*"  # in a list of categories
+    r"|4bf58dd8d48988d103941735"  # Foursquare's id for it, in a log that has no category names
 )
 _CHECKINS_THAT_MARK_ONE_PERSON = 3
 
 
 def is_residence(category: str) -> bool:
-    """`Home (private)` and `Apartment` are; `Furniture / Home Store` is not."""
-    return _RESIDENCE.fullmatch(" ".join(category.casefold().replace("_", " ").split())) is not None
+    """`Home (private)`, `Apartment` and `Places > Home` are; `Furniture / Home Store` and `Home > Decor` are not."""
+    name = " ".join(category.casefold().replace("_", " ").split())
+    return any(_RESIDENCE.fullmatch(each) for each in (name, re.split("[>:]", name)[-1].strip()))
 
 
 def private_places(log: Log) -> Bools:

@@ -18,7 +18,7 @@ from uptdnet.data.reading import rejects
 from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import Fault, Origin, RowReader, blame
-from uptdnet.data.reading.sources import listed
+from uptdnet.data.reading.sources import listed, path_of
 from uptdnet.data.reading.times import DATE_ORDERS, add_days
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
@@ -37,9 +37,10 @@ def _check_options(timezone: str | None, date_order: str | None, max_rejected: f
 
 
 def _refuse_overwriting(output: str | os.PathLike[str], inputs: list[Any]) -> None:
-    files = [Path(each).expanduser() for each in inputs if isinstance(each, str | os.PathLike)]
+    files = [path_of(each) for each in inputs if isinstance(each, str | os.PathLike)]
     if Path(output).exists() and any(file.exists() and file.samefile(output) for file in files):
         raise UptdnetError(f"--rejected would overwrite {output}, which is being read. Give another file name.")
+    rejects.check_destination(Path(output))
 
 
 def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]:
@@ -116,6 +117,10 @@ def read_checkins(
         max_rejected: The share of unusable rows above which reading stops.
     """
     if isinstance(source, Log):
+        if places is not None or any(
+            [columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
+        ):
+            raise UptdnetError("This log has been read already. Give the options with its files or tables instead.")
         return source
     sources, places, chosen = listed(source), listed(places), dict(columns or {})
     _check_options(timezone, date_order, max_rejected)

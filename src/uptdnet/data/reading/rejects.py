@@ -3,14 +3,16 @@
 import math
 import os
 from collections.abc import Iterator, Sequence
+from pathlib import Path
 
 import polars as pl
 
 from uptdnet.data.reading import cells
 from uptdnet.data.reading.rows import Fault, Origin
 from uptdnet.errors import UptdnetError
-from uptdnet.files import write_atomically
+from uptdnet.files import check_writable, write_atomically
 
+_HEADING = b"file,line,reason"
 _SHOWN_FIELDS = {
     Fault.ROUNDED_ID: ("user", "poi"),
     Fault.TIME: ("date", "time"),
@@ -21,7 +23,8 @@ _SHOWN_FIELDS = {
 _CURES = {
     Fault.BROKEN: "Quote the cells that hold the separator; in JSON Lines, write one whole object a line.",
     Fault.ROUNDED_ID: "Export the ids again as text.",
-    Fault.TIME: "Write times as 2024-01-31T18:30:00Z or as Unix time, or name their column with --column time=NAME.",
+    Fault.TIME: "Write times from 1971 to 2099 as 2024-01-31T18:30:00Z or as Unix time, or name their column with "
+    "--column time=NAME.",
     Fault.UNREADABLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
     Fault.IMPOSSIBLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
     Fault.NO_POSITION: "Give these places' coordinates with --places FILE, under the same ids.",
@@ -36,6 +39,17 @@ def _as_written(faulty: pl.DataFrame, origins: Sequence[Origin]) -> Iterator[pl.
         for batch in origin.table.batches(origin.fields):
             batch = batch.cast({"line": pl.UInt32}).join(reasons, on="line", maintain_order="left")
             yield batch.select("file", "line", "reason", *(cells.text(batch[each]) for each in origin.fields))
+
+
+def check_destination(path: Path) -> None:
+    """The list may take the place of an earlier one, but never of a log named by a slip: `--rejected *.csv`."""
+    check_writable(path)
+    if path.exists():
+        with path.open("rb") as file:
+            if file.read(len(_HEADING)) not in (_HEADING, b""):
+                raise UptdnetError(
+                    f"--rejected would overwrite {path}, which is not a list of rejected rows. Give another file name."
+                )
 
 
 def _write(faulty: pl.DataFrame, origins: Sequence[Origin], path: str | os.PathLike[str]) -> None:

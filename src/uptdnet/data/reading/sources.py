@@ -63,6 +63,11 @@ def _open_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Table]:
     return [table]
 
 
+def path_of(source: str | os.PathLike[str]) -> Path:
+    """`Path.expanduser` fails on a name such as `~export.csv`, which stands for nobody's home folder."""
+    return Path(os.path.expanduser(source))  # noqa: PTH111
+
+
 def listed(sources: Any) -> list[Any]:
     return [] if sources is None else list(sources) if isinstance(sources, list | tuple | Iterator) else [sources]
 
@@ -71,7 +76,7 @@ def open_tables(source: Any, wanted: Wanted, encoding: str | None) -> list[Table
     """The tables in a path or a frame: one, unless it is a workbook."""
     if isinstance(source, str | os.PathLike):
         with blaming(Path(source).name):
-            return _open_file(Path(source).expanduser(), wanted, encoding)
+            return _open_file(path_of(source), wanted, encoding)
     name = "the table of places" if wanted.of_places else "the table"
     with blaming(name):
         if isinstance(source, pl.DataFrame | pl.LazyFrame):
