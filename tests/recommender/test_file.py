@@ -89,3 +89,13 @@ def test_saving_replaces_a_model_but_never_a_log(model, tmp_path):
     with pytest.raises(UptdnetError, match="not a model file"):
         model.save(tmp_path / "log.csv")
     assert (tmp_path / "log.csv").read_text() == "user,poi\n"
+
+
+def test_a_numpy_seed_is_saved(log, path):
+    uptdnet.fit(log, "habit", seed=np.int64(3)).save(path)
+    assert uptdnet.load(path).seed == 3
+
+
+def test_load_takes_a_class_and_not_a_name(path):
+    with pytest.raises(UptdnetError, match="leave out model="):
+        uptdnet.load(path, model="habit")

@@ -55,13 +55,25 @@ def test_private_places_go_only_to_those_who_have_been_there(model):
 
 
 @pytest.mark.parametrize(
-    "category", ["Home (private)", "home", "Apartment", "Residential Building (Apartment / Condo)"]
+    "category",
+    [
+        "Home (private)",
+        "home",
+        "Apartment",
+        "Residential Building (Apartment / Condo)",
+        "Home / Work / Other:Home",
+        "Community > Residential Building > Apartment or Condo",
+        "Speakeasy, Home (private)",
+        "4bf58dd8d48988d103941735",
+    ],
 )
 def test_a_residence_is_private(category):
     assert is_residence(category)
 
 
-@pytest.mark.parametrize("category", ["Furniture / Home Store", "Funeral Home", "Opera House", "Home Depot", "Hotel"])
+@pytest.mark.parametrize(
+    "category", ["Furniture / Home Store", "Funeral Home", "Opera House", "Home Depot", "Hotel", "Home > Decor"]
+)
 def test_a_business_is_not(category):
     assert not is_residence(category)
 
@@ -163,3 +175,15 @@ def test_a_batch_keeps_its_order_and_goes_on_after_an_error(model):
     requests = [{"city": "Austin", "k": 1 + n % 3, "time": START} if n % 100 else {} for n in range(600)]
     for request, answer in zip(requests, model.recommend_many(requests), strict=True):
         assert answer == model.recommend(request) if request else isinstance(answer, UptdnetError)
+
+
+@pytest.mark.parametrize("time", ["2025", "20250301", "202503011930", "20250301193000"])
+def test_a_date_without_hyphens_is_not_taken_as_unix_time(model, time):
+    for request in ({"time": time}, {"history": [{"poi": "bar", "time": time}]}):
+        with pytest.raises(UptdnetError, match="time: write it as"):
+            pois(model, **request)
+
+
+@pytest.mark.parametrize("time", [1740857400, "1740857400", "1740857400000"])
+def test_unix_time(model, time):
+    assert model.recommend(city="Austin", time=time).time == "2025-03-01T19:30:00Z"

@@ -108,6 +108,8 @@ def _read(path: Path) -> tuple[dict[str, Any], State]:
 
 def read_model(path: str | os.PathLike[str], kind: type[Model] | None = None) -> tuple[Model, dict[str, Any]]:
     """Return the fitted model and the file's header. `kind` is needed for a model from outside this package."""
+    if not (kind is None or (isinstance(kind, type) and issubclass(kind, Model))):
+        raise UptdnetError("load takes only the class of a model of your own. For any other, leave out model=.")
     header, arrays = _read(Path(path))
     name = header["model"]
     if kind is None and name not in model_names():

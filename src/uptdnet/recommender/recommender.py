@@ -62,7 +62,7 @@ class Recommender:
 
     def __init__(self, model: Model, *, seed: int = 0, data_fingerprint: str | None = None) -> None:
         _refuse_leak(model)
-        self.model, self.log, self.seed = model, model.log, seed
+        self.model, self.log, self.seed = model, model.log, int(seed)
         self.fingerprint = data_fingerprint or fingerprint(self.log)
         self.gazetteer = Gazetteer(self.log.places)
         self.public = ~private_places(self.log)

@@ -18,10 +18,18 @@ MAX_EXCLUDE = 50_000
 MAX_CATEGORIES = 2_000
 MAX_TEXT = 1_000
 _YEARS = range(1900, 3000)
+_DIGITS_OF_UNIX_TIME = (10, 13)  # in seconds and in milliseconds
 
 
 def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) not in (str, bool) and isinstance(value, Integral) else value
+
+
+def _not_a_compact_date(value: Any) -> Any:
+    """Pydantic takes any digits as Unix time, which would put 20250301 in 1970."""
+    if type(value) is str and value.isdigit() and len(value) not in _DIGITS_OF_UNIX_TIME:
+        raise ValueError("write it as 2025-03-01T19:30:00")
+    return value
 
 
 def _plausible(moment: datetime) -> datetime:
@@ -32,7 +40,7 @@ def _plausible(moment: datetime) -> datetime:
 
 Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT)]
 Id: TypeAlias = Annotated[Text, BeforeValidator(_whole_number_as_text)]
-Moment: TypeAlias = Annotated[datetime, AfterValidator(_plausible)]
+Moment: TypeAlias = Annotated[datetime, BeforeValidator(_not_a_compact_date), AfterValidator(_plausible)]
 Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]
 Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180)]
 
