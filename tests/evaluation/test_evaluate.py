@@ -1,6 +1,7 @@
 import json
 
 import numpy as np
+import polars as pl
 import pytest
 
 import uptdnet
@@ -114,3 +115,14 @@ def test_mistakes_are_named(log):
     ]:
         with pytest.raises(UptdnetError, match=words):
             uptdnet.evaluate(**{"log": log, "models": ["habit"]} | arguments)
+
+
+@pytest.mark.parametrize("cities", ["Lisbon, PT,Madrid", "madrid, lisbon, pt,", ["Lisbon, PT", "Madrid"]])
+def test_a_citys_name_may_hold_a_comma(travellers, cities):
+    log = uptdnet.read_checkins(travellers.with_columns(pl.col("city").replace("Lisbon", "Lisbon, PT")))
+    assert make_benchmark(log, cities=cities).log.places.cities.ids == ["Lisbon, PT", "Madrid"]
+
+
+def test_withholding_everyone_is_named_as_the_cause(log):
+    with pytest.raises(UptdnetError, match="smaller share"):
+        make_benchmark(log, withhold_users=0.99999)

@@ -134,3 +134,9 @@ def test_the_command_prints_arguments_that_fit_takes(run, travellers, tmp_path):
     best = shlex.split(printed.stdout.splitlines()[-1])
     CliRunner().invoke(app, ["fit", str(file), "-o", str(tmp_path / "m.uptd"), *best], catch_exceptions=False)
     assert uptdnet.load(tmp_path / "m.uptd").info()["settings"] == as_json["settings"]
+
+
+def test_a_list_is_printed_as_set_takes_it(log):
+    result = uptdnet.tune(log, trials=1, space={"without": ["trend"]}, steps=1)
+    assert result["arguments"][2:] == ["--set", "without=", "--set", "steps=1"]
+    assert make_model(result["model"], without="").settings.without == result["settings"]["without"]

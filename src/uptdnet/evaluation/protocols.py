@@ -99,8 +99,18 @@ class Benchmark:
             yield Question(query, slot, np.unique(query.slots[here]) if city == UNKNOWN else slice(None))
 
 
+def _part_names(listed: str, known: Names) -> Iterator[str]:
+    """Part at the commas, but not at those within a name, as in `Washington, DC,Baltimore`."""
+    parts = [part for part in listed.split(",") if part.strip()]
+    while parts:
+        taken = max(count for count in range(1, len(parts) + 1) if count == 1 or known.matches(",".join(parts[:count])))
+        yield ",".join(parts[:taken])
+        del parts[:taken]
+
+
 def _in_cities(log: Log, names: Sequence[str]) -> Log:
     known = Names(log.places.cities)
+    names = list(_part_names(names, known)) if isinstance(names, str) else names
     cities = [find_city(known, name) for name in names]
     return log.select(np.isin(log.city, cities) & np.isin(log.homes, cities)[log.user])
 
@@ -134,7 +144,7 @@ def make_benchmark(
         raise UptdnetError(f"The share of users to withhold is from 0 to below 1, not {withhold_users}.")
     split = SPLITS[protocol]
     if cities:
-        log = _in_cities(log, cities.split(",") if isinstance(cities, str) else cities)
+        log = _in_cities(log, cities)
     unfiltered = log
     if protocol == "paper":
         log = _paper_filter(log)
@@ -146,8 +156,10 @@ def make_benchmark(
     # By a hash of the id, so that the same people are withheld from every model, seed and version of the log.
     withheld = np.array([zlib.crc32(user.encode()) for user in log.users.ids]) < withhold_users * 2**32
     trains &= ~withheld[log.user]
-    if not (asked.any() and trains.any()):
+    if not asked.any():
         raise UptdnetError(_nothing_to_ask(protocol))
+    if not trains.any():
+        raise UptdnetError(f"Withholding {withhold_users} of the users leaves none to train on. Give a smaller share.")
     return Benchmark(
         protocol=protocol,
         log=log,

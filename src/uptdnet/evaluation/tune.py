@@ -25,12 +25,17 @@ logger = logging.getLogger(__name__)
 ROUND = 4  # trials proposed at a time; it is fixed, so that the number of workers cannot change a result
 
 
+def _as_typed(value: Any) -> str:
+    """A setting as `--set` takes it."""
+    return ",".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
 class Tuning(dict[str, Any]):
     """The result, as `tune --json` prints it. `uptdnet.fit(log, model, **result["settings"])` uses the best trial."""
 
     def __str__(self) -> str:
         rows = [
-            [each["number"], "-" if each["error"] else f"{each['mrr']:.4f}", *map(str, each["settings"].values())]
+            [each["number"], "-" if each["error"] else f"{each['mrr']:.4f}", *map(_as_typed, each["settings"].values())]
             for each in self["trials"]
         ]
         low, high = self["gain"]["interval"]
@@ -156,7 +161,7 @@ def tune(
     best = max(runs, key=lambda number: done[number]["mrr"])
     figures = summarise(benchmark, {"first": [runs[0]], "best": [runs[best]]})
     name, chosen = model if isinstance(model, str) else start.name, done[best]["settings"]
-    pairs = [f"{key}={value}" for key, value in (chosen | settings).items()]  # What is held stays as it was spelled.
+    pairs = [f"{key}={_as_typed(value)}" for key, value in (chosen | settings).items()]
     return Tuning(
         {"model": name, "seed": seed, **{key: figures[key] for key in ("protocol", "train", "queries")}},
         best=best,
