@@ -1,6 +1,7 @@
 """The commands, as real processes."""
 
 import json
+import os
 import subprocess
 import sys
 
@@ -117,3 +118,12 @@ def test_a_mistake_gets_one_message(run, csv, model_file, arguments, words):
 def test_names_from_the_log_cannot_steer_the_terminal(travellers):
     rows = travellers.with_columns(name="\x1b[2J\n" + travellers["name"])
     assert "\x1b" not in str(uptdnet.fit(rows, "popular").recommend(city="Madrid"))
+
+
+@pytest.mark.parametrize("closed", [1, 2])
+def test_a_closed_stream_is_no_error(run, model_file, closed):
+    done = run(
+        "recommend", model_file, "--requests", "-", input='{"city": "Madrid"}', preexec_fn=lambda: os.close(closed)
+    )
+    assert done.returncode == 0, done.stderr
+    assert ("recommendations" in done.stdout) == (closed == 2)

@@ -1,6 +1,7 @@
 """The `uptdnet` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
 import io
+import os
 import sys
 
 import typer
@@ -33,6 +34,9 @@ for command in (
 
 
 def main() -> None:
+    for stream in ("stdout", "stderr"):
+        if getattr(sys, stream) is None:  # It was closed, as by `2>&-`.
+            setattr(sys, stream, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115, PTH123
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")
     try:

@@ -170,8 +170,10 @@ class Catalogue:
 
     def backdrop(self, city: str) -> Backdrop:
         places, found = self._places, self._popular_in(city)
-        visitors = np.bincount(places.category[found] - UNKNOWN, self._log.visitors[found])[1:]
-        categories = np.argsort(-visitors, kind="stable")[: np.count_nonzero(visitors)]
+        category = places.category[found] - UNKNOWN
+        present = np.flatnonzero(np.bincount(category)[1:])
+        visitors = np.bincount(category, self._log.visitors[found])[1:]
+        categories = present[np.argsort(-visitors[present], kind="stable")]
         found = found[:MAX_BACKDROP]
         return Backdrop(
             poi=[places.ids[place] for place in found.tolist()],

@@ -1,0 +1,16 @@
+from datetime import UTC, datetime
+
+import polars as pl
+
+import uptdnet
+from uptdnet.server.catalogue import Catalogue
+
+
+def test_the_backdrop_lists_the_categories_of_unvisited_public_places(travellers):
+    unvisited = pl.DataFrame(
+        {"poi": ["new", "flat"], "lat": 40.4, "lon": -3.7, "city": "Madrid", "category": ["Aviary", "Apartment"]}
+    )
+    model = uptdnet.fit(uptdnet.read_checkins(travellers, places=unvisited), "popular")
+    categories = Catalogue(model, datetime.now(UTC)).backdrop("Madrid").categories
+    assert "Aviary" in categories[1:]
+    assert "Apartment" not in categories
