@@ -110,14 +110,14 @@ def test_the_probabilities_are_calibrated(rows):
     assert said == pytest.approx(happened, rel=0.2)
 
 
-@pytest.mark.parametrize("words", ["you have been here", "m from your last stop", "kind of place", "at this hour"])
+@pytest.mark.parametrize("words", ["you have been here", "m from your last stop", "kind of place", "this hour"])
 def test_removing_the_evidence_that_a_reason_names_lowers_the_score(model, rows, words):
     last = visits(places_of(rows, "Madrid", "Park")[:1], NOW - timedelta(hours=2))
     request, without = {
         "you have been here": ({"history": visits(places_of(rows, "Madrid", "Restaurant")[:3] * 2)}, {}),
         "m from your last stop": ({"history": last}, {"history": [last[0] | {"poi": "far", "lat": 40.7, "lon": -3.7}]}),
         "kind of place": ({"history": visits(places_of(rows, "Lisbon", "Bar"))}, {}),
-        "at this hour": ({}, {"time": NOW - timedelta(hours=11)}),
+        "this hour": ({}, {"time": NOW - timedelta(hours=11)}),
     }[words]
     named = [each for each in answers(model, k=10, **request).values() if any(words in why for why in each.reasons)]
     assert named

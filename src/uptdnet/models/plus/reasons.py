@@ -44,7 +44,7 @@ REASONS = (
     Reason((col.TOURISTS, col.TOURIST_REACH, *_POPULARITY), col.TOURISTS, _THREE_PEOPLE, "popular with visitors"),
     Reason((col.LOCALS, *_POPULARITY), col.LOCALS, _THREE_PEOPLE, "popular with locals"),
     Reason((col.ARRIVALS, col.ARRIVAL_SHARE), col.ARRIVALS, _THREE_PEOPLE, "often a visitor's first stop"),
-    Reason((col.HOUR_LIFT, col.KIND_HOUR_LIFT), col.HOUR_LIFT, 0.2, "busy at this hour"),
+    Reason((col.HOUR_LIFT, col.KIND_HOUR_LIFT), col.HOUR_LIFT, 0.2, "suits this hour"),
     Reason(
         (*range(col.NEXT, col.AROUND_LAST + 1), col.NEXT_SHARE),
         col.NEXT,

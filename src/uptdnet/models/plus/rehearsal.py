@@ -6,6 +6,7 @@ So an example's inputs never hold its answer, and its candidates are those that 
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import pairwise
+from threading import Event
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
@@ -23,9 +24,9 @@ from uptdnet.progress import track
 _CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
 _FOLDS = 4  # of the users
 _VISITOR_WEIGHT = 4  # how much likelier a visitor's check-in is to be asked about than a local's
-_SCANT = 0.12
-_CANDIDATES = 32
-_CHUNK = 512
+_SCANT = 0.12  # of the examples: see `make_examples`
+_CANDIDATES = 32  # in an example, the answer among them
+_CHUNK = 512  # examples held in full precision at once
 _CROWDS_AT_ONCE = 2  # in threads; each takes memory
 
 # The rows that the crowd holds, the places that are candidates for everyone, and the rows that are asked about.
@@ -70,10 +71,14 @@ def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.rand
     is_scant = random.random(count) < scant
     kept, positioned = random.geometric(0.3, count) - 1, random.random(count) < 0.4
 
+    ended = Event()
+
     def fill(rehearsal: Rehearsal, first: int) -> None:
         crowd_rows, listed, asked = rehearsal
         crowd = gather(atlas, crowd_rows)
         for start in range(0, len(asked), _CHUNK):
+            if ended.is_set():
+                return
             rows = asked[start : start + _CHUNK]
             part = slice(first + start, first + start + len(rows))
             begin, end = log.user_starts[log.user[rows]], history_end[rows]
@@ -85,8 +90,13 @@ def make_examples(atlas: Atlas, rehearsals: Sequence[Rehearsal], random: np.rand
             draw_examples(crowd, listed, everyone, log.user, log.places.city_starts, spans, dice[part], *outputs)
             examples.candidates[part] = torch.from_numpy(candidates)
 
+    if rehearsals:
+        fill(rehearsals[0], 0)  # On this thread, since it may have to compile, and Ctrl-C stops no other.
     with ThreadPoolExecutor(_CROWDS_AT_ONCE) as pool:
-        list(track(pool.map(fill, rehearsals, firsts), "Rehearsing", len(rehearsals)))
+        try:
+            list(track(pool.map(fill, rehearsals[1:], firsts[1:]), "Rehearsing", len(rehearsals) - 1))
+        finally:
+            ended.set()
     return examples
 
 
