@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 _CONTROL = re.compile("[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-_FIGURE = re.compile(r"[-+]?[\d.,]+%?( .*)?|-?")
+_FIGURE = re.compile(r"[-+]?[\d.,]+%?( \(.*\))?|-?")
 
 
 def printable(text: str) -> str:
