@@ -1,6 +1,8 @@
 """Joining the check-ins sent with a request to the stored ones."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
+from operator import attrgetter
 
 import numpy as np
 
@@ -13,18 +15,18 @@ from uptdnet.models.query import History
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.request import Checkin
 
+_ABOUT_THE_PLACE = ("lat", "lon", "city", "category", "name")
+_about = attrgetter(*_ABOUT_THE_PLACE)
+
 
 def _strangers(checkins: Iterable[Checkin]) -> list[Checkin]:
     """One description of each of these places, gathered from all of its check-ins, in order of id."""
     found: dict[str, Checkin] = {}
     for checkin in checkins:
         earlier = found.setdefault(checkin.poi, checkin)
-        if earlier is not checkin and (
-            more := {
-                key: value for key, value in vars(checkin).items() if value is not None and vars(earlier)[key] is None
-            }
-        ):
-            found[checkin.poi] = earlier.model_copy(update=more)
+        if earlier is not checkin and _about(earlier) != _about(checkin):
+            merged = (new if old is None else old for old, new in zip(_about(earlier), _about(checkin), strict=True))
+            found[checkin.poi] = replace(earlier, **dict(zip(_ABOUT_THE_PLACE, merged, strict=True)))
     return [found[poi] for poi in sorted(found)]
 
 

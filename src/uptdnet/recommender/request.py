@@ -6,7 +6,16 @@ from datetime import datetime
 from numbers import Integral
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
-from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, Field, ValidationError, model_validator
+from pydantic import (
+    AfterValidator,
+    BaseModel,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    ValidationError,
+    model_validator,
+    with_config,
+)
 from pydantic_core import to_json
 
 from uptdnet.errors import invalid
@@ -43,10 +52,11 @@ Id: TypeAlias = Annotated[Text, BeforeValidator(_whole_number_as_text)]
 Moment: TypeAlias = Annotated[datetime, BeforeValidator(_not_a_compact_date), AfterValidator(_plausible)]
 Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]
 Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180)]
+_STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
 class _Input(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, allow_inf_nan=False)
+    model_config = _STRICT | ConfigDict(frozen=True)
 
 
 class Position(_Input):
@@ -54,22 +64,23 @@ class Position(_Input):
     lon: Longitude
 
 
-class Checkin(_Input):
+# A history can hold thousands of these, and a plain class with slots takes a third of a BaseModel's time.
+@with_config(_STRICT)
+@dataclass(slots=True)
+class Checkin:
     """A check-in sent with a request. All but `poi` and `time` is read only for a place unknown to the model."""
 
     poi: Id
-    time: Moment = Field(description="ISO 8601. Without a zone, it is local to the place.")
+    time: Annotated[Moment, Field(description="ISO 8601. Without a zone, it is local to the place.")]
     lat: Latitude | None = None
     lon: Longitude | None = None
     city: Id | None = None
     category: Text | None = None
     name: Text | None = None
 
-    @model_validator(mode="after")
-    def _whole_position(self) -> Self:
+    def __post_init__(self) -> None:
         if (self.lat is None) != (self.lon is None):
             raise ValueError("give both lat and lon, or neither")
-        return self
 
 
 class Request(_Input):
