@@ -5,6 +5,7 @@ import numpy as np
 from uptdnet.arrays import Floats
 
 EARTH_RADIUS_KM = 6371.0088
+KM_A_DEGREE = 111.2  # of latitude
 
 
 def distance_km(lat1: Floats | float, lon1: Floats | float, lat2: Floats | float, lon2: Floats | float) -> Floats:

@@ -5,6 +5,7 @@ import polars as pl
 
 from uptdnet.arrays import Floats, Ints
 from uptdnet.data.clock import DAY, HOUR, SECOND
+from uptdnet.data.geo import KM_A_DEGREE
 from uptdnet.errors import UptdnetError
 
 # The tourist drift: how much more or less a category draws someone away from home. Then its busiest local hour.
@@ -36,7 +37,6 @@ _CITIES = {
 }
 _START = 19_723 * DAY  # 2024-01-01
 _DAYS = 365
-_KM_A_DEGREE = 111.2
 _PLACES_A_DISTRICT = 25
 _CHECKINS_A_DAY = 4
 _OPTIONS = 12  # how many places a traveller weighs when exploring
@@ -65,8 +65,8 @@ class _World:
         return pl.DataFrame(
             {
                 "poi": "p" + pl.Series(number).cast(pl.String),
-                "lat": np.round(lat + self.km[:, 0] / _KM_A_DEGREE, 6),
-                "lon": np.round(lon + self.km[:, 1] / _KM_A_DEGREE / np.cos(np.radians(lat)), 6),
+                "lat": np.round(lat + self.km[:, 0] / KM_A_DEGREE, 6),
+                "lon": np.round(lon + self.km[:, 1] / KM_A_DEGREE / np.cos(np.radians(lat)), 6),
                 "city": pl.Series(self.names).gather(number // self.size),
                 "category": pl.Series(list(_CATEGORIES)).gather(self.category),
             }

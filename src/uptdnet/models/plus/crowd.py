@@ -6,12 +6,11 @@ import numpy as np
 
 from uptdnet.arrays import Array, Bools, Floats, Ints, starts_of
 from uptdnet.data.clock import DAY, HOUR, local_day, local_hour, local_weekday
-from uptdnet.data.geo import to_xyz
+from uptdnet.data.geo import KM_A_DEGREE, to_xyz
 from uptdnet.data.log import Log, Places, find_homes
 from uptdnet.models.plus import inputs as col
 
 _MOST_KINDS = 1_000  # Rarer categories count as none, which bounds the tables of category by category.
-_KM_A_DEGREE = 111.2
 _HOURS_APART = np.abs((np.arange(24)[:, None] - np.arange(24) + 12) % 24 - 12)
 _HOUR_BLUR = np.exp(-0.5 * (_HOURS_APART / 1.25) ** 2) / np.sqrt(2 * np.pi) / 1.25
 
@@ -75,7 +74,7 @@ class Atlas:
 
 def _cells(places: Places, km: float) -> list[Ints]:
     """Each place's cell in four grids, shifted against each other so that no edge matters much."""
-    north, east = places.lat * _KM_A_DEGREE / km, places.lon * _KM_A_DEGREE / km
+    north, east = places.lat * KM_A_DEGREE / km, places.lon * KM_A_DEGREE / km
     east = east * np.cos(np.radians(places.lat[places.city_starts[places.city]]))
     shifts = (0, 0.25), (0.25, 0.75), (0.5, 0), (0.75, 0.5)
     return [np.unique(np.floor(north + a) * 2**22 + np.floor(east + b), return_inverse=True)[1] for a, b in shifts]
