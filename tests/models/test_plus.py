@@ -13,10 +13,12 @@ from uptdnet.data.geo import distance_km
 from uptdnet.data.splits import by_time
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
+from uptdnet.models.plus.case import LONGEST_HISTORY
 from uptdnet.models.plus.crowd import Atlas
 from uptdnet.models.plus.model import UptdnetPlus
 from uptdnet.models.plus.network import Weights, glance_at, look_closer, take_stance
 from uptdnet.models.plus.rehearsal import make_examples
+from uptdnet.models.plus.training import train
 
 NOW = datetime(2025, 1, 25, 19, tzinfo=UTC)
 COUNTING = ["popular", "habit", "markov", "nearest"]
@@ -175,6 +177,21 @@ def test_a_log_of_200_rows_gives_a_useful_model(rows):
     few = rows.filter(pl.col("user").is_in(["u0", "u1", "u2", "u3"])).head(200)
     favourite = few.filter(user="u0", city="Lisbon")["poi"].mode().sort()[0]
     assert favourite in [each.poi for each in uptdnet.fit(few).recommend(city="Lisbon", user="u0", k=15)]
+
+
+def test_a_return_to_a_place_last_visited_beyond_the_history_that_is_read_does_not_spoil_training(rows):
+    here = rows.filter(city="Lisbon").unique("poi", keep="first", maintain_order=True)
+    # One person opens and closes a very long history at places that nobody else visits.
+    secret = here.head(60).with_columns(poi="own " + pl.col("poi"))
+    trail = pl.concat([secret, here[np.arange(LONGEST_HISTORY + 100) % 50], secret])
+    start = datetime(2024, 1, 1, tzinfo=UTC)
+    trail = trail.with_columns(user=pl.lit("heavy"), time=start + pl.duration(hours=pl.int_range(pl.len())))
+    log = uptdnet.read_checkins(pl.concat([rows.head(600), trail]))
+    listed = np.array([not each.startswith("own") for each in log.places.ids.ids])
+    asked = np.flatnonzero(~listed[log.place])
+    examples = make_examples(Atlas(log), [(listed[log.place], listed, asked[60:])], np.random.default_rng(0), scant=0)
+    weights = train(examples, UptdnetPlus().settings, 0, "cpu")
+    assert all(np.isfinite(each).all() for each in weights.values())
 
 
 def test_training_sees_the_inputs_that_a_request_gets(log):

@@ -187,3 +187,12 @@ def test_a_date_without_hyphens_is_not_taken_as_unix_time(model, time):
 @pytest.mark.parametrize("time", [1740857400, "1740857400", "1740857400000"])
 def test_unix_time(model, time):
     assert model.recommend(city="Austin", time=time).time == "2025-03-01T19:30:00Z"
+
+
+def test_scores_that_are_not_numbers_do_not_pass_for_an_empty_answer(model):
+    class Spoiled(type(model.model)):
+        def score(self, query):
+            return np.where(np.arange(query.size) == 2, np.nan, 1)
+
+    with pytest.raises(UptdnetError, match="not finite"):
+        uptdnet.fit(model.log, Spoiled).recommend(city="Austin")

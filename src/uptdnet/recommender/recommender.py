@@ -1,5 +1,6 @@
 """Fitting, loading and asking a model in the user's own ids."""
 
+import math
 import os
 import time as system_clock
 from collections import deque
@@ -173,12 +174,15 @@ class Recommender:
 
     def _respond(self, asked: Asked, scores: Floats) -> Response:
         query, places = asked.query, self.log.places
+        top = scores.max()
+        if not math.isfinite(top):  # Otherwise this would pass for an answer in which no place meets the filters.
+            raise UptdnetError(f"Model {self.model.name} gave scores that are not finite. Fit it anew.")
         visited = np.zeros(query.size, bool)
         visited[query.slots[query.slots != UNKNOWN]] = True
         slots = _best(scores, self._allowed(asked, visited), asked.request.k)
         shown = scores[slots]
         if self.model.logits:
-            odds = np.exp(scores - scores.max())
+            odds = np.exp(scores - top)
             shown = odds[slots] / odds.sum(dtype=np.float64)
         recommendations, extras, chosen = [], asked.extras(), slots.tolist()
         start, stop, ids, categories = query.span.start, query.span.stop, places.ids.ids, places.categories.ids

@@ -7,6 +7,7 @@ import torch
 from torch import Tensor
 from torch.nn.functional import cross_entropy
 
+from uptdnet.errors import UptdnetError
 from uptdnet.models.base import State
 from uptdnet.models.plus import inputs as col
 from uptdnet.models.plus.network import Weights, glance_at, look_closer, take_stance
@@ -123,4 +124,6 @@ def train(examples: Examples, settings: PlusSettings, seed: int, device: str) ->
         adam.zero_grad()
         _loss(parameters(), *(each.index_select(0, rows).to(device) for each in examples)).backward()  # type: ignore[no-untyped-call]
         adam.step()
+    if not all(each.isfinite().all() for each in parameters()):
+        raise UptdnetError("Training diverged, and no model was made. Try a lower learning_rate.")
     return {name: each.detach().cpu().numpy() for name, each in parameters()._asdict().items()}
