@@ -179,10 +179,11 @@ def test_a_log_of_200_rows_gives_a_useful_model(rows):
     assert favourite in [each.poi for each in uptdnet.fit(few).recommend(city="Lisbon", user="u0", k=15)]
 
 
-def test_a_return_to_a_place_last_visited_beyond_the_history_that_is_read_does_not_spoil_training(rows):
+@pytest.mark.parametrize("city", ["Lisbon", "A town with no other place"])
+def test_a_return_to_a_place_last_visited_beyond_the_history_that_is_read_does_not_spoil_training(rows, city):
     here = rows.filter(city="Lisbon").unique("poi", keep="first", maintain_order=True)
     # One person opens and closes a very long history at places that nobody else visits.
-    secret = here.head(60).with_columns(poi="own " + pl.col("poi"))
+    secret = here.head(60).with_columns(poi="own " + pl.col("poi"), city=pl.lit(city))
     trail = pl.concat([secret, here[np.arange(LONGEST_HISTORY + 100) % 50], secret])
     start = datetime(2024, 1, 1, tzinfo=UTC)
     trail = trail.with_columns(user=pl.lit("heavy"), time=start + pl.duration(hours=pl.int_range(pl.len())))

@@ -107,7 +107,7 @@ def draw_examples(
                 if each != slots[0] and drawn < width:
                     slots[drawn] = each
                     drawn += 1
-        if chances[slots[0]] == 0:
+        if not (listed[everyone.place[row]] or found.glance[col.BEEN, slots[0]]):
             # It is no candidate: the user's last visit lies beyond the history that is read. Alone, it teaches nothing.
             chances[slots[0]], drawn = 1, 1
         describe(crowd, case, found, slots[:drawn], candidates[index])
