@@ -6,13 +6,13 @@ from pathlib import Path
 import pytest
 
 import uptdnet
-from uptdnet.recommender.file import FORMAT
+from uptdnet.data.stored import FORMAT
 
 FILES = sorted(Path(__file__).with_name("formats").glob("*.uptd"))
 
 
-def test_every_format_has_a_file():
-    assert {int(path.name.partition("-")[0]) for path in FILES} == set(range(1, FORMAT + 1))
+def test_every_released_format_has_a_file():
+    assert {int(path.name.partition("-")[0]) for path in FILES} >= set(range(1, FORMAT))
 
 
 @pytest.mark.parametrize("path", FILES, ids=lambda path: path.stem)

@@ -20,9 +20,9 @@ def fit(
     device: Device = "cpu",
 ) -> None:
     """Learn from a log, and write a model file."""
+    from uptdnet.data.stored import check_destination
     from uptdnet.models.registry import make_model
     from uptdnet.recommender import recommender
-    from uptdnet.recommender.file import check_destination
 
     unfitted = make_model(model, **settings_from(settings))
     check_destination(output)

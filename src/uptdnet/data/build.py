@@ -4,9 +4,10 @@ import numpy as np
 import polars as pl
 
 from uptdnet.arrays import Array, Ints
+from uptdnet.data.catalogue import Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
-from uptdnet.data.log import Log, Places, repeats
+from uptdnet.data.log import Log, repeats
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.data.zones import from_wall_clock, offsets_at
 
@@ -41,8 +42,13 @@ def _build_places(table: pl.DataFrame) -> Places:
         lon=_array(table["lon"]),
         city=city,
         category=category,
+        other_categories=np.zeros((2, 0), np.int32),
         zone=zone,
         name=table["name"].to_list(),
+        listed=np.zeros(len(table), bool),
+        private=np.full(len(table), UNKNOWN, np.int8),
+        closed=np.zeros(len(table), bool),
+        columns={},
         cities=cities,
         categories=categories,
         zones=zones,

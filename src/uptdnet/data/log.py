@@ -1,11 +1,12 @@
-"""A clean log of check-ins, and the places in it."""
+"""A clean log of check-ins."""
 
 from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.arrays import Bools, Ints, starts_of
+from uptdnet.data.catalogue import Places
 from uptdnet.data.clock import SECOND
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 
@@ -32,59 +33,6 @@ def find_homes(user: Ints, city: Ints, users: int) -> Ints:
     homes = np.full(users, UNKNOWN, np.int32)
     homes[user[best]] = city[best]
     return homes
-
-
-@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
-class Places:
-    """One entry a place, in order of city and then id, so that a city's places are one range of numbers."""
-
-    ids: Vocabulary
-    lat: Floats  # float64
-    lon: Floats  # float64
-    city: Ints  # int32
-    category: Ints  # int32, UNKNOWN where there is none
-    zone: Ints  # int32
-    name: list[str | None]
-    cities: Vocabulary  # in sort order, like the next two
-    categories: Vocabulary
-    zones: Vocabulary  # IANA names
-
-    def __len__(self) -> int:
-        return len(self.ids)
-
-    @cached_property
-    def city_starts(self) -> Ints:
-        return starts_of(self.city, len(self.cities))
-
-    def span(self, city: int) -> slice:
-        """The numbers of a city's places."""
-        return slice(int(self.city_starts[city]), int(self.city_starts[city + 1]))
-
-    @cached_property
-    def city_zones(self) -> list[str]:
-        """Each city's time zone: that of most of its places."""
-        return [self.zones[np.bincount(self.zone[self.span(city)]).argmax()] for city in range(len(self.cities))]
-
-    def keep_used(self, numbers: Ints) -> tuple["Places", Ints]:
-        """Only the places in `numbers`, and `numbers` rewritten for them."""
-        ids, renumbered = self.ids.keep_used(numbers)
-        kept = np.flatnonzero(np.bincount(numbers, minlength=len(self)))
-        cities, city = self.cities.keep_used(self.city[kept])
-        categories, category = self.categories.keep_used(self.category[kept])
-        zones, zone = self.zones.keep_used(self.zone[kept])
-        places = Places(
-            ids=ids,
-            lat=self.lat[kept],
-            lon=self.lon[kept],
-            city=city,
-            category=category,
-            zone=zone,
-            name=[self.name[number] for number in kept.tolist()],
-            cities=cities,
-            categories=categories,
-            zones=zones,
-        )
-        return places, renumbered
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)

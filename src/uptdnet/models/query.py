@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from uptdnet.arrays import Floats, Ints
-from uptdnet.data.log import Log, Places
+from uptdnet.data.catalogue import Places
+from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
 
 

@@ -8,8 +8,8 @@ from typing import Any
 import numpy as np
 
 from uptdnet.arrays import Floats, Ints
+from uptdnet.data.catalogue import Places
 from uptdnet.data.geo import to_xyz
-from uptdnet.data.log import Places
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.errors import UptdnetError, nearest_names
 

@@ -16,13 +16,14 @@ from uptdnet.arrays import Bools, Floats, Ints
 from uptdnet.data.clock import offset_at, to_iso, to_time
 from uptdnet.data.geo import distance_km
 from uptdnet.data.privacy import private_places
+from uptdnet.data.stored import fingerprint
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError, nearest_names
 from uptdnet.models.base import FitOptions, Model
 from uptdnet.models.query import History, Query
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
-from uptdnet.recommender.file import fingerprint, read_model, write_model
+from uptdnet.recommender.file import read_model, write_model
 from uptdnet.recommender.gazetteer import Gazetteer, loosely
 from uptdnet.recommender.history import join_history
 from uptdnet.recommender.request import Basis, Checkin, Recommendation, Request, RequestLike, Response, parse_request

@@ -7,8 +7,8 @@ from typing import Any
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from uptdnet import __version__
+from uptdnet.data.stored import fingerprint
 from uptdnet.models.neural.uptdnet import ROLES
-from uptdnet.recommender.file import fingerprint
 from uptdnet.report import charts, claims
 from uptdnet.report.case import ANSWER, Case
 from uptdnet.report.lineup import GROUPS, PAPERS_MODEL, QUICK

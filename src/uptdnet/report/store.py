@@ -13,11 +13,11 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from uptdnet import __version__
+from uptdnet.data.stored import fingerprint
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.evaluation.run import Run
 from uptdnet.files import write_atomically
 from uptdnet.models.base import Model, State
-from uptdnet.recommender.file import fingerprint
 from uptdnet.report.lineup import is_packaged
 
 logger = logging.getLogger(__name__)

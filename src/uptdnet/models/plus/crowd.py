@@ -5,9 +5,10 @@ from typing import NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Array, Bools, Floats, Ints, starts_of
+from uptdnet.data.catalogue import Places
 from uptdnet.data.clock import DAY, HOUR, local_day, local_hour, local_weekday
 from uptdnet.data.geo import KM_A_DEGREE, to_xyz
-from uptdnet.data.log import Log, Places, find_homes
+from uptdnet.data.log import Log, find_homes
 from uptdnet.models.plus import inputs as col
 
 _MOST_KINDS = 1_000  # Rarer categories count as none, which bounds the tables of category by category.
