@@ -12,7 +12,7 @@ _ID = re.compile(r"\b[0-9a-fA-F]{24}\b")
 _CAMEL_CASE = re.compile("(?<=[a-z])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _ITEMS = re.compile("[,;|\n、]")
 _LEVELS = re.compile(r"[>:=»→]|\.(?<=[a-z]{3}\.)(?=[a-z]{3})")
-_ALTERNATIVES = re.compile(r"[/()\[\]・]| - | or ")
+_ALTERNATIVES = re.compile(r"[/()\[\]・]| - | or (?=\w+$)")
 # OpenStreetMap keys that are the head of their value: `shop=wine` is a wine shop, and `office=tourism` an office.
 _HEADS = {"shop": "shop", "office": "office", "craft": "service", "historic": "historic site", "highway": "road"}
 _HEADS |= {"railway": "transit", "aeroway": "airport", "healthcare": "clinic", "cuisine": "restaurant"}
@@ -43,7 +43,7 @@ def _foursquare() -> dict[str, str]:
 
 def _read_path(path: str) -> Meaning:
     """The last level decides, and those above it speak when it is unclear."""
-    levels = _LEVELS.split(_ID.sub("", path))
+    levels = _LEVELS.split(path)
     if len(levels) == 2 and "=" in path:
         key, value = ("".join(words(level)) for level in levels)
         if term := lexicon().terms.get(f"{key}={value}"):

@@ -14,7 +14,7 @@ _LETTERS = {"\u0131": "i", "ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "o
 _PLURAL = re.compile(r"s\b(?<=[a-z][a-z][a-rt-z]s)")
 _PLURAL_OF_Y = re.compile(r"ie\b")
 # Chinese, Japanese, Korean and Thai may have no spaces, so there each character is a word.
-_WORD = re.compile("[a-z\u00f8-\u06ff]+|[^\\W\\d_]|[\u0e00-\u0e7f]")
+_WORD = re.compile("[0-9a-z\u00f8-\u06ff]+|[^\\W_]|[\u0e00-\u0e7f]")
 _MOST_WORDS, _MOST_LETTERS = 14, 24  # In a term, and in a compound's part. They keep the search linear.
 _SHORTEST_STEM, _SHORTEST_PART, _SHORTEST_SURE = 4, 5, 6  # Shorter terms turn up inside other words by chance.
 
@@ -48,7 +48,7 @@ def fold(text: str) -> str:
 
 
 def words(folded: str) -> list[str]:
-    return [word for word in _WORD.findall(folded) if word != "and"]  # As "&" is dropped.
+    return [word for word in _WORD.findall(folded) if word not in ("and", "or") and not word.isdigit()]
 
 
 def entries(path: Path) -> Iterator[tuple[str, list[str]]]:
