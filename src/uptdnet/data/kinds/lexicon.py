@@ -99,12 +99,15 @@ def _parts(word: str) -> list[Match]:
     stems = [word[:-n] + each for n in (1, 2, 3, 4) for each in endings.get(word[-n:], ())]
     for stem in stems:
         if len(stem) >= _SHORTEST_STEM and stem in terms:
-            return [Match(stem, len(stem) >= _SHORTEST_SURE or word[-1] == "e")]  # "Churches" folds to "churche".
-    for form in word, *stems:
+            return [Match(stem, len(stem) >= _SHORTEST_SURE or word.endswith("he"))]  # "Beaches" folds to "beache".
+    for form in word, *stems:  # The longest head wins. Two letters may link it to the modifier: "Arbeitsplatz".
         for at in range(max(2, len(form) - _MOST_LETTERS), len(form) - 1):
             tail = form[at:]
             if (key := "*" + tail) in terms or (len(key := tail) >= _SHORTEST_PART and at > 2 and key in terms):
-                return [Match(key, len(tail) >= _SHORTEST_SURE), _start(form[:at], max(3, at - 2))]
+                return [
+                    Match(key, len(tail) >= _SHORTEST_SURE),
+                    _start(form[:at], max(at - 2, min(at, _SHORTEST_STEM))),
+                ]
     return [_start(word, _SHORTEST_SURE)._replace(sure=False)]
 
 

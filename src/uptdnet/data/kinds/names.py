@@ -46,8 +46,9 @@ def read_name(folded: str) -> Meaning:
     head = min(known, key=lambda term: (term.subkind == "other" and term.topic, term.topic))
     known.remove(head)
     subkind, kind = head.subkind, _kind(head)
+    plain = head.sure or any(term.sure and term.subkind == subkind for term in known)  # "Field", "Soccer Field".
     # An unlisted word in the head's place may be the true head: "Pizza Oven".
-    sure = head.sure and (leads or _UNLISTED not in terms[: terms.index(head)]) and _PERSONAL not in terms
+    sure = plain and (leads or _UNLISTED not in terms[: terms.index(head)]) and _PERSONAL not in terms
     # An "Apartment Agent" is a venue, an "Apartment Gym" may not be, and an "Apartment Tower" is a residence.
     if any(_kind(term) == "home" for term in known) and subkind != "errands" and kind != "shopping":
         if kind in ("home", "other") or not head.sure or subkind == "park":
