@@ -14,12 +14,13 @@ from uptdnet.data.build import build_log
 from uptdnet.data.cities import with_cities
 from uptdnet.data.clock import DAY
 from uptdnet.data.log import Log
+from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
 from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
-from uptdnet.data.reading.times import DATE_ORDERS, add_days
+from uptdnet.data.reading.times import add_days
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
 

@@ -59,7 +59,7 @@ def category(cells: pl.Series) -> pl.Series:
     return quoted.str.slice(1).str.head(-1).str.replace_all("\\'", "'", literal=True).fill_null(cells)
 
 
-def plain_signs(texts: pl.Series) -> pl.Series:
+def _plain_signs(texts: pl.Series) -> pl.Series:
     """Lower case, with ordinary digits, spaces and minus signs."""
     return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all("[\N{MINUS SIGN}\N{EN DASH}]", "-")
 
@@ -73,12 +73,12 @@ def number(cells: pl.Series) -> pl.Series:
     cells = label(cells)
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() > cells.null_count():
-        tidy = plain_signs(cells).str.replace(",", ".", literal=True).str.replace(r"^'|\s*°?\s*[ne]?$", "")
+        tidy = _plain_signs(cells).str.replace(",", ".", literal=True).str.replace(r"^'|\s*°?\s*[ne]?$", "")
         numbers = tidy.str.replace(r"^([\d.]+)\s*°?\s*[sw]$", "-$1").cast(pl.Float64, strict=False)
     return numbers.set(numbers.is_null() & cells.is_not_null(), float("nan"))
 
 
-def clock_offset(texts: pl.Expr) -> pl.Expr:
+def _clock_offset(texts: pl.Expr) -> pl.Expr:
     """The minutes in `+02`, `-0530` or `+5:30`."""
     parts = texts.str.extract_groups(r"^(?<sign>[+-])(?<hours>1[0-4]|0?\d)(?::?(?<minutes>[0-5]\d))?$").struct
     size = parts["hours"].cast(pl.Int32, strict=False) * 60 + parts["minutes"].cast(pl.Int32, strict=False).fill_null(0)
@@ -92,7 +92,7 @@ def offset(cells: pl.Series) -> pl.Series:
     distinct = cells.unique()
     minutes = (
         pl.when(spelled.str.contains(r"^[+-](\d?\d:|0\d|1[0-4])(00|30|45)$"))
-        .then(clock_offset(spelled))
+        .then(_clock_offset(spelled))
         .when(size.abs() <= 14)
         .then(size * 60)
         .when(size.abs() <= 14 * 60)
@@ -100,7 +100,7 @@ def offset(cells: pl.Series) -> pl.Series:
         .when(size.abs() <= 14 * 3600)
         .then(size / 60)
     )
-    spellings = plain_signs(text(distinct)).str.replace(r"^(utc|gmt)\s*", "")
+    spellings = _plain_signs(text(distinct)).str.replace(r"^(utc|gmt)\s*", "")
     known = pl.DataFrame({"spelled": spellings, "size": number(spellings)}).select(
         pl.when(minutes % 15 == 0).then(minutes)
     )
