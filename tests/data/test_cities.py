@@ -5,6 +5,7 @@ import polars as pl
 import pytest
 
 from uptdnet import UptdnetError, read_checkins
+from uptdnet.data.towns import FILE, towns
 
 
 def cities_of(points, names=None, **options):
@@ -104,3 +105,12 @@ def test_real_rows_get_their_city_without_its_label(fixture, file, real_file, re
 def test_accents_do_not_part_a_city():
     points = [(-23.55, -46.63)] * 3
     assert cities_of(points, ["São Paulo", "Sao Paulo", "São Paulo"]) == ["São Paulo"] * 3
+
+
+def test_the_table_of_towns_is_small_and_whole():
+    assert FILE.stat().st_size < 400 * 1024
+    table = towns()
+    assert len(table.name) > 30_000
+    assert (np.diff(table.people) <= 0).all()
+    austin = table.name.tolist().index("Austin")
+    assert [table[column][austin] for column in (1, 2, 4, 5)] == ["US", "TX", 30.26715, -97.74306]

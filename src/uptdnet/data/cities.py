@@ -5,7 +5,7 @@ import unicodedata
 
 import numpy as np
 import polars as pl
-from scipy.spatial import KDTree
+from pykdtree.kdtree import KDTree
 
 from uptdnet.data.geo import to_xyz
 from uptdnet.data.metros import metro_names
@@ -34,7 +34,7 @@ def _doubts(places: pl.DataFrame) -> list[str]:
     xyz = to_xyz(places["lat"].to_numpy(), places["lon"].to_numpy())
     frame = pl.DataFrame(xyz, schema=["x", "y", "z"], orient="row").with_columns(places["city"])
     axes = pl.col("x", "y", "z")
-    middles = frame.group_by("city").agg(axes.median()).drop("city").to_numpy()
+    middles = frame.group_by("city").agg(axes.median()).drop("city").to_numpy(order="c")
     crowded = int(np.count_nonzero(KDTree(middles).query(middles, k=2)[0][:, 1] < _NEIGHBOUR_KM))
     stray = np.linalg.norm(frame.select(axes - axes.median().over("city")).to_numpy(), axis=1) > _STRAY_KM
     cure = "--detect-cities finds metro areas from the coordinates instead."
