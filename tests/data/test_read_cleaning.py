@@ -74,14 +74,13 @@ def test_check_ins_a_second_apart_keep_their_order(read):
     assert [log.places.ids[place] for place in log.place] == ["c", "b", "a"]
 
 
-def test_a_place_takes_each_attribute_from_its_earliest_row_that_has_it(read, rows, caplog):
+def test_a_place_takes_its_category_from_its_earliest_row_that_has_one(read, rows):
     content = f"""user,poi,time,lat,lon,category
-        c,p,{START + 2},48.85,2.35,Pub
+        c,p,{START + 2},38.72,-9.14,Pub
         a,p,{START},,,
         b,p,{START + 1},38.72,-9.14,n/a
-        d,p,{START + 3},48.85,2.35,Bar"""
+        d,p,{START + 3},38.72,-9.14,Bar"""
     assert [row[4:] for row in rows(read(content))] == [(38.72, -9.14, "Lisbon", "Pub")] * 4
-    assert "over a degree apart" in caplog.text
 
 
 def test_a_table_of_places_adds_attributes_and_unvisited_places(read, write, rows):
@@ -129,7 +128,7 @@ visits = st.lists(
 
 def frame(visits):
     records = [(user, poi, START + at, 38.72, -9.14, CITIES[poi], kind) for user, poi, at, kind in visits]
-    return pl.DataFrame(records, ["user", "poi", "time", "lat", "lon", "city", "category"], orient="row")
+    return pl.DataFrame(records, ["user", "poi", "time", "lat", "lon", "venue_city", "category"], orient="row")
 
 
 @given(visits)

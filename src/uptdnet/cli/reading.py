@@ -43,6 +43,9 @@ def _read(
     detect_cities: Annotated[
         bool, typer.Option("--detect-cities", help="Find metro areas from coordinates, despite a city column.")
     ] = False,
+    all_public: Annotated[
+        bool, typer.Option("--all-public", help="Declare every place a venue, but for residences and private ones.")
+    ] = False,
     rejected: Annotated[Path | None, typer.Option(metavar="FILE", help="Write the unusable rows here, as CSV.")] = None,
     max_rejected: Annotated[
         float, typer.Option(metavar="SHARE", help="Stop if more than this share of the rows is unusable.")
@@ -66,6 +69,7 @@ def _read(
         encoding=encoding,
         regions=regions,
         detect_cities=detect_cities,
+        all_public=all_public,
         rejected=rejected,
         max_rejected=max_rejected,
     )

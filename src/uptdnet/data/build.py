@@ -4,10 +4,11 @@ import numpy as np
 import polars as pl
 
 from uptdnet.arrays import Array, Ints
-from uptdnet.data.catalogue import Places
+from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
 from uptdnet.data.log import Log, repeats
+from uptdnet.data.reading.layouts import OTHER
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.data.zones import from_wall_clock, offsets_at
 
@@ -34,21 +35,25 @@ def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
 
 def _build_places(table: pl.DataFrame) -> Places:
     cities, city = _numbered(table["city"])
-    categories, category = _numbered(table["category"])
+    pairs = table.select(pl.col("categories").fill_null([None])).with_row_index("place").explode("categories")
+    categories, category = _numbered(pairs["categories"])
+    is_first = _array(pairs["place"].is_first_distinct())
+    texts = (each for each in table if each.name.startswith(OTHER) or each.name in ("kind", "opening_hours"))
+    columns = {each.name.removeprefix(OTHER): Column(*_numbered(each)) for each in texts if each.count()}
     zones, zone = _numbered(pl.Series(zones_at(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())))
     return Places(
         ids=Vocabulary(table["id"]),
         lat=_array(table["lat"]),
         lon=_array(table["lon"]),
         city=city,
-        category=category,
-        other_categories=np.zeros((2, 0), np.int32),
+        category=category[is_first],
+        other_categories=np.array([pairs["place"].to_numpy()[~is_first], category[~is_first]], np.int32),
         zone=zone,
         name=table["name"].to_list(),
-        listed=np.zeros(len(table), bool),
-        private=np.full(len(table), UNKNOWN, np.int8),
-        closed=np.zeros(len(table), bool),
-        columns={},
+        listed=_array(table["listed"]),
+        private=_array(table["private"].cast(pl.Int8).fill_null(UNKNOWN)),
+        closed=_array(table["closed"].fill_null(False)),
+        columns=dict(sorted(columns.items())),
         cities=cities,
         categories=categories,
         zones=zones,

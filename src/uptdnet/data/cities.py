@@ -7,13 +7,15 @@ import numpy as np
 import polars as pl
 from pykdtree.kdtree import KDTree
 
-from uptdnet.data.geo import to_xyz
-from uptdnet.data.metros import metro_names
+from uptdnet.data.geo import distance_km, to_xyz
+from uptdnet.data.metros import metro_names, nearest_towns
 from uptdnet.data.regions import Regions
 
 _SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
 _NEIGHBOUR_KM = 20  # Cities whose middles are this near are towns of one metro area.
 _STRAY_KM = 300
+_METRO_KM = 100
+_NOBODYS_OWN = 5  # A city that this many users share tells of none of them.
 _ACCENT_OR_SPACE = re.compile(r"[\u0300-\u036f\s]")
 
 
@@ -43,6 +45,27 @@ def _doubts(places: pl.DataFrame) -> list[str]:
     if stray.any():
         return [f"{stray.sum():,} places lie over {_STRAY_KM} km from the rest of their city. {cure}"]
     return []
+
+
+def fit_their_positions(rows: pl.DataFrame) -> bool:
+    """Whether nine in ten `poi` lie in their `city`: near its middle, where it names a town or is common to many."""
+    rows = rows.with_columns(_one_spelling(rows["city"].cast(pl.String)))
+    cities = rows.group_by("city").agg(pl.col("lat", "lon").median(), pl.col("user").n_unique())
+    if not len(cities):
+        return True
+    lat, lon = cities["lat"].to_numpy(), cities["lon"].to_numpy()
+    known = [
+        users >= _NOBODYS_OWN
+        or any(
+            _plain(each).startswith(_plain(city)) or _plain(city).startswith(_plain(each)) for each in (metro, *towns)
+        )
+        for city, users, metro, towns in zip(
+            cities["city"], cities["user"], metro_names(lat, lon), nearest_towns(lat, lon), strict=True
+        )
+    ]
+    places = rows.unique(["poi", "city"]).join(cities.with_columns(known=pl.Series(known)), on="city")
+    km = distance_km(*(places[each].to_numpy() for each in ("lat", "lon", "lat_right", "lon_right")))
+    return bool(np.mean(places["known"].to_numpy() & (km <= _METRO_KM)) >= 0.9)
 
 
 def with_cities(places: pl.DataFrame, regions: Regions | None, notes: list[str], doubts: list[str]) -> pl.DataFrame:

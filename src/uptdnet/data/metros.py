@@ -18,6 +18,7 @@ _TOWN_KM = 80  # A town this far from every larger centre is a centre itself.
 _TOWN_HANDICAP_KM = 25  # A city reaches this much farther than a town.
 _ENCLAVE_KM = 20  # A town this near a city abroad, and near none at home, goes with it: the Vatican is in Rome.
 _REMOTE_KM = 100
+_WALK_KM = 5
 
 
 def _neighbours(xyz: Floats, km: float) -> Callable[[int], Ints]:
@@ -96,6 +97,12 @@ _atlas = cache(_Atlas)
 
 def km_to_town(lat: Floats, lon: Floats) -> Floats:
     return np.asarray(_atlas().towns.query(to_xyz(lat, lon))[0])
+
+
+def nearest_towns(lat: Floats, lon: Floats) -> list[list[str]]:
+    """The names of each point's nearest town, and of the others within walking distance."""
+    km, nearest = _atlas().towns.query(to_xyz(lat, lon), k=16)
+    return [names[far <= max(far[0], _WALK_KM)].tolist() for names, far in zip(_atlas().name[nearest], km, strict=True)]
 
 
 def _remote_areas(lat: Floats, lon: Floats) -> list[str]:

@@ -3,10 +3,12 @@
 import logging
 import os
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
 
+import numpy as np
 import polars as pl
 
 from uptdnet import progress
@@ -16,16 +18,16 @@ from uptdnet.data.clock import DAY
 from uptdnet.data.log import Log
 from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
+from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
-from uptdnet.data.reading.rows import Fault, Origin, RowReader, blame
+from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
 from uptdnet.data.reading.times import add_days
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
 
 logger = logging.getLogger("uptdnet")
-_USABLE = pl.col("fault").is_null()
 
 
 def _check_options(timezone: str | None, date_order: str | None, max_rejected: float) -> None:
@@ -73,7 +75,11 @@ def _read_rows(
     about_places = ("poi",) if any("lat" in origin.fields for origin in reader.origins) else ("poi", "lat", "lon")
     listing = reader.read(places, Wanted(True, about_places, chosen, layout))
     reader.notes += _columns_used(reader.origins, chosen)
-    return rows, rows.clear() if listing is None else listing
+    return rows, rows.clear().drop("user", "time") if listing is None else listing
+
+
+def _all_listed(log: Log) -> Log:
+    return replace(log, places=replace(log.places, listed=np.ones(len(log.places), bool)))
 
 
 def _announce(log: Log, doubts: list[str]) -> None:
@@ -98,6 +104,7 @@ def read_checkins(
     encoding: str | None = None,
     regions: str | os.PathLike[str] | None = None,
     detect_cities: bool = False,
+    all_public: bool = False,
     rejected: str | os.PathLike[str] | None = None,
     max_rejected: float = 0.1,
 ) -> Log:
@@ -106,7 +113,7 @@ def read_checkins(
     A `Log` comes back as it is. The result's `dropped` and `notes` say what was left out and what was assumed.
 
     Args:
-        places: Files or tables that give the places' coordinates, cities, categories or names.
+        places: Files or tables that give the places' coordinates, cities, categories, names and more.
         columns: Field to column, for names that are not usual ones: `{"user": "member_no"}`.
         format: The layout of a file without a header, such as `"snap"`.
         timezone: The zone of times that state none. By default they are local to the place.
@@ -114,6 +121,7 @@ def read_checkins(
         encoding: For text that is neither Unicode nor Windows-1252.
         regions: A GeoJSON file whose polygons are the cities.
         detect_cities: Find metro areas from the coordinates, although there is a column of cities.
+        all_public: Declare every place a venue. Residences, and places marked private, stay private.
         rejected: A CSV file to write the unusable rows to.
         max_rejected: The share of unusable rows above which reading stops.
     """
@@ -122,7 +130,7 @@ def read_checkins(
             [columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
         ):
             raise UptdnetError("This log has been read already. Give the options with its files or tables instead.")
-        return source
+        return _all_listed(source) if all_public else source
     sources, places, chosen = listed(source), listed(places), dict(columns or {})
     _check_options(timezone, date_order, max_rejected)
     if rejected:
@@ -141,7 +149,9 @@ def read_checkins(
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
 
     progress.step("Finding places and cities")
-    table = place_table(rows.filter(_USABLE), listing.filter(_USABLE), doubts)
+    rows, listing = (read_declared(each, reader.origins, doubts) for each in (rows, listing))
+    table = place_table(rows, listing, reader.origins, doubts)
+    doubts += check_opening_hours(table)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
@@ -153,6 +163,6 @@ def read_checkins(
     progress.step("Ordering check-ins")
     if (rows["time"] % DAY == 0).all():
         doubts.append("The times are dates alone, so the order of a day's check-ins is unknown.")
-    log = build_log(rows.filter(_USABLE), within, timezone, dropped, doubts + notes)
+    log = build_log(rows.filter(USABLE), within, timezone, dropped, doubts + notes)
     _announce(log, doubts)
-    return log
+    return _all_listed(log) if all_public else log

@@ -2,10 +2,14 @@
 
 import polars as pl
 
-_NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
+NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
-# The first name in [{'url': '/categories/45', 'name': 'Airport'}], or in ["Bar", "Pub"].
-_FIRST_IN_LIST = r"""^\[\s*(?:\{.*?["']name["']:\s*)?u?("[^"]*"|'(?:[^'\\]|\\.)*')"""
+BEFORE_ITEM = "\x1f"  # in the text that stands for a list
+# What a list, a record or bytes become as text, and geometry as WKT or as PostGIS writes it.
+_NESTED = (
+    r"(?is)^(\[.*\]|\{.*\}|b['\x22].*\\x.*"
+    r"|(srid=\d+;)?((multi)?(point|linestring|polygon)|geometrycollection) ?z? ?\(.*|0[01]0[0-7]00[0-9a-f]{36,})$"
+)
 
 
 def text(cells: pl.Series) -> pl.Series:
@@ -48,15 +52,24 @@ def rounded(cells: pl.Series) -> pl.Series:
 def label(cells: pl.Series) -> pl.Series:
     """As `text`, with null for the words that stand for no value. Ids do not come here: `NA` is somebody's."""
     cells = text(cells)
-    return cells.set(cells.is_in(_NO_VALUE), None)
+    return cells.set(cells.is_in(NO_VALUE), None)
 
 
 def category(cells: pl.Series) -> pl.Series:
-    cells = label(cells)
-    if not cells.str.starts_with("[").any():
-        return cells
-    quoted = cells.str.extract(_FIRST_IN_LIST)
-    return quoted.str.slice(1).str.head(-1).str.replace_all("\\'", "'", literal=True).fill_null(cells)
+    """As `label`, but with all of a list's items."""
+    if not isinstance(cells.dtype, pl.List | pl.Array):
+        return label(cells)
+    item = pl.element().struct.field("name") if isinstance(cells.dtype.inner, pl.Struct) else pl.element()
+    items = cells.cast(pl.List(cells.dtype.inner)).list.eval(item.cast(pl.String)).list.join(BEFORE_ITEM)
+    return BEFORE_ITEM + label(items)
+
+
+def other(cells: pl.Series) -> pl.Series:
+    """As `label`, in one spelling whatever wrote the file: `2` for 2.0, and `true` for TRUE. Nested values are null."""
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary or isinstance(cells.dtype, pl.BaseExtension):
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    cells = label(cells).str.replace(r"^(-?\d+)[.,]00?$", "$1").str.replace("(?i)^true$", "true")
+    return cells.str.replace("(?i)^false$", "false").set(cells.str.contains(_NESTED), None)
 
 
 def _plain_signs(texts: pl.Series) -> pl.Series:

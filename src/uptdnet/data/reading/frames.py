@@ -9,6 +9,7 @@ from uptdnet.data.reading.table import BATCH_ROWS, Table
 
 
 def open_frame(frame: pl.LazyFrame, name: str, first_row: int = 1) -> Table:
+    outer = frame.collect_schema().names()
     while nested := [each for each, kind in frame.collect_schema().items() if isinstance(kind, pl.Struct)]:
         frame = frame.unnest(nested, separator=".")
 
@@ -16,7 +17,8 @@ def open_frame(frame: pl.LazyFrame, name: str, first_row: int = 1) -> Table:
         chosen = frame.select(**{each: pl.nth(position) for each, position in fields.items()})
         yield from chosen.with_row_index("line", first_row).collect().iter_slices(BATCH_ROWS)
 
-    return Table(name, frame.collect_schema().names(), batches, "row")
+    header = frame.collect_schema().names()
+    return Table(name, header, batches, "row", nested=frozenset(header).difference(outer))
 
 
 def _from_pandas(column: Any) -> pl.Series:

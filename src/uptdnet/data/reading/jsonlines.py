@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from itertools import islice
+from itertools import chain, islice
 from typing import Any
 
 import polars as pl
@@ -12,6 +12,7 @@ from uptdnet.data.reading.unpack import as_text, blocks
 from uptdnet.errors import UptdnetError
 
 _KEYS_WITHIN = 10_000  # records
+_PRIVATE_KEY, _FLAGGED = r'(?i)private\w*"\s*:', 100  # records a block
 _DEEPEST = 3  # as in venue.location.lat
 
 
@@ -49,7 +50,9 @@ def _parsed(lines: pl.Series, keys: Iterable[str]) -> pl.DataFrame:
 
 def _table(name: str, unit: str, read: Callable[[], Iterator[pl.Series]]) -> Table:
     first = islice((line for lines in read() for line in lines), _KEYS_WITHIN)
-    paths = list(dict.fromkeys(path for line in first for path in _paths(_record(line) or {})))
+    # Some exports write `private` only where it is true, and missing it would show the place.
+    private = (line for lines in read() for line in lines.filter(lines.str.contains(_PRIVATE_KEY)).head(_FLAGGED))
+    paths = list(dict.fromkeys(path for line in chain(first, private) for path in _paths(_record(line) or {})))
     paths = [path for path in paths if len(path) > 1 or not any(len(each) > 1 and each[0] == path[0] for each in paths)]
     if not paths:
         raise UptdnetError(f"{name} holds no JSON records. Write one object a line, or an array of objects.")
@@ -71,7 +74,8 @@ def _table(name: str, unit: str, read: Callable[[], Iterator[pl.Series]]) -> Tab
             )
             line += len(lines)
 
-    return Table(name, [".".join(path) for path in paths], batches, unit)
+    nested = frozenset(".".join(path) for path in paths if path[1:])
+    return Table(name, [".".join(path) for path in paths], batches, unit, nested=nested)
 
 
 def open_json_lines(data: bytes, encoding: str, name: str) -> Table:

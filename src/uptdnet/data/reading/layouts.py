@@ -26,9 +26,16 @@ _USUAL = {
     "spotcateg spotcategories spotcategory venuecategories categories "
     "categoryid venuecategoryid",
     "name": "venuename placename poiname spotname businessname locationname name",
+    "private": "venueprivate placeprivate poiprivate venueisprivate placeisprivate privatevenue privateplace "
+    "isprivatevenue isprivateplace private isprivate",
+    "closed": "venueclosed placeclosed poiclosed permanentlyclosed closed isclosed",
+    "kind": "venuekind placekind poikind kind",
+    "opening_hours": "openinghours venueopeninghours placeopeninghours",
 }
 FIELDS = tuple(_USUAL)
-PLACE_FIELDS = ("poi", "lat", "lon", "city", "category", "name")
+DECLARED = ("private", "closed", "kind", "opening_hours")
+PLACE_FIELDS = ("poi", "lat", "lon", "city", "category", "name", *DECLARED)
+OTHER = "other:"  # before the title of any other column of a table of places
 
 
 @dataclass(frozen=True)
@@ -49,8 +56,8 @@ LAYOUTS = {
     "tsmc2014": Layout(checkins="user poi category_id category lat lon offset time"),
     "tist2015": Layout(checkins="user poi time offset", places="poi lat lon category country"),
     "gowalla-liu": Layout(mark="spotcategories"),
-    "weeplaces": Layout(mark="userid placeid datetime lat lon city category", parts={"category": "([^:]*)$"}),
-    "yelp": Layout(mark="businessid categories", parts={"category": "^([^,]*)"}),
+    "weeplaces": Layout(mark="userid placeid datetime lat lon city category", parts={"category": r"(^\W.*|[^:]*$)"}),
+    "yelp": Layout(mark="businessid categories"),
     "massive-steps": Layout(mark="trailid venueid", ids_restart=True),
     "recbole": Layout(),
 }
@@ -102,8 +109,9 @@ class Wanted:
             if each in self._names and name and (name in exact or (plain(name) and plain(name) in whole)):
                 found[each] = exact.index(name) if name in exact else whole.index(plain(name))
         for each, usual in self._names.items():
-            # A table of places may call its id something else than the check-ins do.
-            if each in found or (each in self.chosen and not (self.of_places and self.chosen[each])):
+            # A table of places may call its id something else than the check-ins do. No `private` is passed over.
+            may_differ = self.of_places or each == "private"
+            if each in found or (each in self.chosen and not (may_differ and self.chosen[each])):
                 continue
             spellings = (whole, innermost) if each in ("lat", "lon", "city") else (whole,)
             positions = [names.index(name) for names in spellings for name in usual if name in names]
@@ -112,6 +120,15 @@ class Wanted:
         if "date" in found and "time" not in found and "time" not in self.chosen:
             found["time"] = found.pop("date")
         return found
+
+    def others(self, header: Sequence[str], found: Mapping[str, int]) -> dict[str, int]:
+        """The other columns of a table of places. Those of a log may tell of its users, and are never kept."""
+        left_out = {name for each, column in self.chosen.items() if not column for name in _USUAL[each].split()}
+        return {
+            OTHER + title.strip(): position
+            for position, title in enumerate(header if self.of_places else [])
+            if position not in found.values() and title.strip() not in ("", *DECLARED) and plain(title) not in left_out
+        }
 
     def layout_of(self, header: Sequence[str]) -> Layout:
         names = set(map(plain, header))

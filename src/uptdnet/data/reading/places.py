@@ -1,15 +1,19 @@
-"""One position, city, category and name for each place, out of rows that may disagree or leave them out."""
+"""One entry for each place, out of rows that may disagree or leave things out."""
 
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
+from uptdnet.data.kinds import interpret
 from uptdnet.data.metros import km_to_town, metro_names
-from uptdnet.data.reading.rows import Origin
+from uptdnet.data.positions import agreed_cities, agreed_positions, disputed
+from uptdnet.data.reading.categories import split_categories
+from uptdnet.data.reading.layouts import OTHER
+from uptdnet.data.reading.members import without_members_own
+from uptdnet.data.reading.rows import USABLE, Fault, Origin
 from uptdnet.errors import UptdnetError
 
-_ATTRIBUTES = (["lat", "lon"], ["city"], ["category"], ["name"])
 _SAMPLE = 2_000
 _NOWHERE_KM, _IN_TOWN_KM = 50, 15
 _ANOTHER_PLACE_DEGREES = 1.0
@@ -27,31 +31,81 @@ def _first(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     return having.sort(*order, *columns).unique("poi", keep="first").select("poi", *columns)
 
 
-def place_table(rows: pl.DataFrame, listed: pl.DataFrame, doubts: list[str]) -> pl.DataFrame:
-    """A row for each place that has a position, in order of id. A table of places outranks the check-ins."""
-    doubts += _moved(rows)
-    sources = [listed, _without_users_own(rows, doubts)]
-    table, *others = (
-        pl.concat(_first(source, columns) for source in sources).unique("poi", keep="first") for columns in _ATTRIBUTES
+def _tidy(column: str) -> pl.Expr:
+    return pl.col(column).cast(pl.String).str.normalize("NFC").str.replace_all(r"[^\S ]+", " ")
+
+
+def _ranked(*frames: pl.DataFrame) -> pl.DataFrame:
+    """Each place's row from the first frame that has one."""
+    return pl.concat(frames).unique("poi", keep="first")
+
+
+def _names(cells: pl.DataFrame) -> pl.DataFrame:
+    """A row for each category in each cell."""
+    distinct = cells.select(pl.col("category").unique())
+    names = pl.Series(map(split_categories, distinct["category"].cast(pl.String)), dtype=pl.List(pl.String))
+    named = cells.join(distinct.with_columns(names=names), on="category", maintain_order="left")
+    return named.select("poi", category="names").explode("category").drop_nulls().with_columns(_tidy("category"))
+
+
+def _categories(tables: list[pl.DataFrame], rows: pl.DataFrame) -> pl.DataFrame:
+    """Those of the first table that gives any, or else of the earliest row. No row's residence is lost."""
+    rows = rows.select("poi", "category", "time", "user", "fault").drop_nulls("category")
+    taken = _names(_first(rows.filter(USABLE), ["category"]))
+    for table in reversed(tables):
+        names = _names(table.filter(USABLE).select("poi", "category").drop_nulls())
+        taken = pl.concat([names, taken.join(names, on="poi", how="anti", maintain_order="left")])
+    whole = pl.col("fault").ne_missing(Fault.BROKEN.value)
+    said = pl.concat(each.select("poi", "category", "fault").filter(whole).drop("fault") for each in (*tables, rows))
+    said = said.drop_nulls()
+    said = said.filter(disputed(said, ["category"]) | ~said["poi"].is_in(taken["poi"].implode()))
+    said = _names(said.unique().sort("category"))
+    homes = [name for name in said["category"].unique() if interpret(name).kind == "home"]
+    names = pl.concat([taken, said.filter(pl.col("category").is_in(homes))]).unique(maintain_order=True)
+    return names.group_by("poi").agg(categories="category")
+
+
+def _flag(frames: list[pl.DataFrame], field: str) -> pl.DataFrame:
+    """True where any of a place's rows says so, and false where the others that say anything do."""
+    said = pl.concat(
+        [
+            each.select("poi", field if field in each else pl.lit(None, pl.Boolean).alias(field)).drop_nulls()
+            for each in frames
+        ]
     )
-    for other in others:
-        table = table.join(other, on="poi", how="left")
-    labels = pl.col("city", "category", "name").cast(pl.String).str.normalize("NFC").str.replace_all(r"[^\S ]+", " ")
-    return table.with_columns(labels).sort("poi")
+    return said.group_by("poi").agg(pl.col(field).any())
 
 
-def _without_users_own(rows: pl.DataFrame, doubts: list[str]) -> pl.DataFrame:
-    """Empty `name` or `city` where it is the user's own: the same in all their rows, but not in all of a place's."""
-    for each in ("name", "city"):
-        known = rows.select("user", "poi", each).drop_nulls()
-        codes = pl.col(each).to_physical()
-        if known.group_by("user").agg(varies=codes.min() != codes.max())["varies"].any():
-            continue
-        shared = known.group_by("poi").agg(pl.col("user", each).n_unique()).filter(pl.col("user") > 1)[each]
-        if (shared > 1).sum() > max(2, len(shared) / 5):
-            doubts.append(f"The {each} column goes with the user and not with the place, so it was not used.")
-            rows = rows.with_columns(pl.lit(None, rows[each].dtype).alias(each))
-    return rows
+def place_table(
+    rows: pl.DataFrame, listing: pl.DataFrame, origins: Sequence[Origin], doubts: list[str]
+) -> pl.DataFrame:
+    """A row for each place that has a position, in order of id. A table of places outranks the check-ins."""
+    tables = [listing.filter(USABLE)]
+
+    def stated(*columns: str) -> list[pl.DataFrame]:
+        return [_first(table, list(columns)) for table in tables if columns[0] in table]
+
+    fixes = rows.select("poi", "time", "lat", "lon", "fault").filter(USABLE).drop_nulls(["lat", "lon"])
+    is_disputed = disputed(fixes, ["lat", "lon"])
+    doubts += _moved(fixes.filter(is_disputed))
+    agreed = fixes.filter(~is_disputed).unique("poi").select("poi", "lat", "lon")
+    table = _ranked(*stated("lat", "lon"), agreed, agreed_positions(fixes.filter(is_disputed)))
+    rows = without_members_own(rows, table, origins, doubts)
+    usable = rows.filter(USABLE)
+    is_disputed = disputed(usable, ["lat", "lon", "city"])
+    agreed = usable.select("poi", "city").filter(~is_disputed).drop_nulls().unique("poi")
+    about = [
+        _ranked(*stated("city"), agreed, agreed_cities(usable.filter(is_disputed), table)),
+        _categories([listing], rows),
+        *(_ranked(_flag([listing], each), _flag([rows], each)) for each in ("private", "closed")),
+    ]
+    for each in ("name", "kind", "opening_hours", *(title for title in listing.columns if title.startswith(OTHER))):
+        if found := stated(each) + ([_first(usable, [each])] if each in usable else []):
+            about.append(_ranked(*found).cast({each: pl.String}))
+    for part in about:
+        table = table.join(part, on="poi", how="left")
+    listed = pl.col("poi").is_in(tables[0]["poi"].implode())
+    return table.with_columns(_tidy("city"), _tidy("name"), listed=listed).sort("poi")
 
 
 def _moved(rows: pl.DataFrame) -> list[str]:
@@ -59,7 +113,8 @@ def _moved(rows: pl.DataFrame) -> list[str]:
     lat, lon = pl.col("lat"), pl.col("lon").abs()  # The sign of a longitude flips at the date line.
     spread = rows.group_by("poi").agg(degrees=pl.max_horizontal(lat.max() - lat.min(), lon.max() - lon.min()))
     count = (spread["degrees"] > _ANOTHER_PLACE_DEGREES).sum()
-    return [f"{count:,} place ids have rows over a degree apart. Each took its earliest position."] if count else []
+    doubt = f"{count:,} place ids have rows over a degree apart. Each took the position that most of its rows agree on."
+    return [doubt] if count else []
 
 
 def part_restarted_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:

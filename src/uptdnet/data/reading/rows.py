@@ -10,7 +10,7 @@ import polars as pl
 
 from uptdnet import progress
 from uptdnet.data.reading import cells, times
-from uptdnet.data.reading.layouts import Layout, Wanted
+from uptdnet.data.reading.layouts import DECLARED, OTHER, Layout, Wanted, plain
 from uptdnet.data.reading.sources import blaming, open_tables
 from uptdnet.data.reading.table import Table
 
@@ -28,6 +28,7 @@ class Fault(StrEnum):
     OUTSIDE = "outside the regions"
 
 
+USABLE = pl.col("fault").is_null()
 _NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimestamp` or `Time (UTC)`
 _FAULTS = pl.Enum(Fault)
 
@@ -44,14 +45,20 @@ class Origin:
     table: Table
     fields: dict[str, int]
     layout: Layout
+    chosen: Mapping[str, str]  # see `Wanted`
 
     def column(self, name: str) -> str:
         return self.table.header[self.fields[name]].strip()
 
+    def is_chosen(self, name: str) -> bool:
+        """Whether the user named the column that was taken for a field."""
+        return name in self.chosen and plain(self.chosen[name]) == plain(self.column(name))
+
 
 def _text_types() -> dict[str, pl.Categorical]:
     """Each id and label is held once, however many rows repeat it."""
-    return {each: pl.Categorical(pl.Categories.random()) for each in ("user", "poi", "city", "category", "name", "day")}
+    texts = ("user", "poi", "city", "category", "name", "day", *DECLARED)
+    return {each: pl.Categorical(pl.Categories.random()) for each in texts}
 
 
 @dataclass
@@ -68,12 +75,18 @@ class RowReader:
         batches = []
         for table in (table for source in sources for table in open_tables(source, wanted, self.encoding)):
             progress.step(f"Reading {table.name}")
-            origin = Origin(table, wanted.require(table.header, table.name), wanted.layout_of(table.header))
+            fields = wanted.require(table.header, table.name)
+            others = {
+                key: at
+                for key, at in wanted.others(table.header, fields).items()
+                if table.header[at] not in table.nested
+            }
+            origin = Origin(table, fields, wanted.layout_of(table.header), wanted.chosen)
             self.origins.append(origin)
             self.notes += table.notes
             with blaming(table.name):
-                batches += [self._typed(batch, origin, wanted.of_places) for batch in table.batches(origin.fields)]
-        return pl.concat(batches) if any(map(len, batches)) else None
+                batches += [self._typed(batch, origin, wanted.of_places) for batch in table.batches(fields | others)]
+        return pl.concat(batches, how="diagonal") if any(map(len, batches)) else None
 
     def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
         def column(name: str) -> pl.Series:
@@ -87,6 +100,8 @@ class RowReader:
                 **{each: cells.number(column(each)) for each in ("lat", "lon")},
                 **{each: cells.label(column(each)) for each in ("city", "name")},
                 "category": cells.category(column("category")),
+                **{each: cells.label(batch[each]) for each in DECLARED if each in batch},
+                **{each.name: cells.other(each) for each in batch if each.name.startswith(OTHER)},
                 "line": batch["line"].cast(pl.UInt32),
             }
         )

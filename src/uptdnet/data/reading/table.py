@@ -24,17 +24,24 @@ class Table:
     batches: Callable[[Mapping[str, int]], Iterator[pl.DataFrame]]
     unit: str = "line"  # what `line` counts
     notes: tuple[str, ...] = ()
+    nested: frozenset[str] = frozenset()  # the names in `header` that lie within a record
 
 
 def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str], int]:
     """The column names among a table's first rows, and how many rows stand before the data."""
     if wanted.chosen.get("poi", "").isdecimal():
         return [str(number + 1) for number in range(max(map(len, rows)))], 0
-    known = [len(wanted.find(row)) for row in rows]
+    found = [wanted.find(row) for row in rows]
+    known = [len(each) for each in found]
     if wanted.given_header and max(known) < _SURELY_A_HEADER and len(wanted.given_header) in map(len, rows):
         return wanted.given_header, 0
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
-    best = known.index(max(known)) if max(known) > 1 else filled.index(max(filled))
+    # A table of places may have no known name but its id, above cells that say `private` or `closed`.
+    fit = [
+        (each.keys() >= set(wanted.required), len(each) if len(each) > 1 else 0, cells if len(each) < 2 else 0)
+        for each, cells in zip(found, filled, strict=True)
+    ]
+    best = fit.index(max(fit))
     return list(rows[best]), best + 1
 
 

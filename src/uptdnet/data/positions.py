@@ -1,0 +1,48 @@
+"""Where a place is, when its rows disagree."""
+
+import numpy as np
+import polars as pl
+
+_AREA, _SPOT = 0.01, 0.0005  # degrees: about a kilometre, and fifty metres
+_SAME_CITY = 0.5  # degrees
+
+
+def disputed(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
+    """Which rows are of a place that has more than one value in one of the columns."""
+    place = rows["poi"].to_physical().to_numpy()
+    differs = np.zeros(place.max(initial=0) + 1, bool)
+    for column in (rows[each].to_physical() for each in columns):
+        owner, values = place[column.is_not_null().to_numpy()], column.drop_nulls().to_numpy()
+        some = np.empty(len(differs), values.dtype)
+        some[owner] = values
+        differs[owner[some[owner] != values]] = True
+    return pl.Series(differs[place])
+
+
+def _votes(size: float, shift: float = 0) -> pl.Expr:
+    """How many of its place's rows share a row's cell of a grid."""
+    north, east = ((pl.col(each) / size + shift).floor().cast(pl.Int64) for each in ("lat", "lon"))
+    return pl.len().over(pl.col("poi").to_physical().cast(pl.Int64) * 2**40 + north * 2**20 + east)
+
+
+def _winners(rows: pl.DataFrame, ranks: list[pl.Expr], columns: list[str]) -> pl.DataFrame:
+    """Each place's best row by each rank in turn, and then its earliest, so that the order of rows changes nothing."""
+    for rank in (*ranks, -pl.col("time")):
+        rows = rows.with_columns(rank=rank).filter(pl.col("rank") == pl.col("rank").max().over("poi"))
+    return rows.sort(columns).unique("poi", keep="first").select("poi", *columns)
+
+
+def agreed_positions(rows: pl.DataFrame) -> pl.DataFrame:
+    """Each `poi`'s position: in the area with most of its rows, and there at the spot with most."""
+    rows = rows.select("poi", "time", "lat", "lon").drop_nulls()
+    # A grid's line may cut through a cloud of GPS fixes, but not those of three grids, each shifted by a third.
+    area = pl.max_horizontal(_votes(_AREA, shift / 3).alias(str(shift)) for shift in range(3))
+    return _winners(rows, [area, _votes(_SPOT), pl.len().over("poi", "lat", "lon")], ["lat", "lon"])
+
+
+def agreed_cities(rows: pl.DataFrame, positions: pl.DataFrame) -> pl.DataFrame:
+    """Each `poi`'s city: that of most rows. A row far from the place has no say: its city may follow its fix."""
+    rows = rows.select("poi", "time", "lat", "lon", "city").drop_nulls("city").join(positions, on="poi")
+    north, east = ((pl.col(each) - pl.col(f"{each}_right")).abs() for each in ("lat", "lon"))
+    near = (north < _SAME_CITY) & ~east.is_between(_SAME_CITY, 360 - _SAME_CITY)
+    return _winners(rows.filter(near.fill_null(True)), [pl.len().over("poi", "city")], ["city"])
