@@ -149,3 +149,25 @@ def test_a_moment_is_the_same_in_any_zone_and_unit(naive, zone):
     spelled = [each.astimezone(ZoneInfo(zone)).isoformat() for each in exact]
     spelled += [str(time // 1000) for time in times] + [f"{time / 1e6:.3f}" for time in times]
     assert in_paris(*spelled).time.tolist() == times * 3
+
+
+def test_each_files_offsets_have_their_own_sign():
+    row = {"poi": "p", "time": "2024-01-31T17:30Z"} | PARIS
+    tables = [pl.DataFrame({"user": ["a", "b"], "offset": 60} | row), pl.DataFrame({"user": "c", "offset": -60} | row)]
+    assert read_checkins(tables).offset.tolist() == [60] * 3
+
+
+@pytest.mark.parametrize(
+    ("days", "strays"),
+    [
+        ([-900, -800, -700], 0),
+        ([-900, -800, -700, 20_000], 1),
+        ([*range(-60, 0), 365], 1),  # a slip in the year
+        ([*range(-60, 0), 20, 40, 60], 0),  # runs on past today
+        ([*range(5000, 5060), 6000], 0),  # lies wholly in the future
+        ([5000, 5300, 6000, 20_000], 1),
+    ],
+)
+def test_a_stray_row_far_in_the_future_is_dropped(days, strays):
+    log = in_paris(*(datetime.now(UTC) + timedelta(days=each) for each in days))
+    assert (len(log), log.dropped) == (len(days) - strays, {"time far in the future": strays} if strays else {})

@@ -18,7 +18,9 @@ ReadLog: TypeAlias = Callable[[], "Log"]
 
 def _read(
     *,
-    log: Annotated[list[Path], typer.Argument(help="Check-ins: CSV, TSV, JSON Lines, Parquet or xlsx; gzip too.")],
+    log: Annotated[
+        list[Path], typer.Argument(help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too.")
+    ],
     places: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A separate table of places. May be repeated.")
     ] = None,

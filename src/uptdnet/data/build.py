@@ -7,8 +7,9 @@ from uptdnet.arrays import Array, Ints
 from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
-from uptdnet.data.log import Log, repeats
-from uptdnet.data.reading.layouts import OTHER
+from uptdnet.data.log import Fixes, Log, repeats
+from uptdnet.data.reading.layouts import DECLARED, OTHER
+from uptdnet.data.regions import Regions
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.data.zones import from_wall_clock, offsets_at
 
@@ -25,6 +26,10 @@ def _numbered(texts: pl.Series) -> tuple[Vocabulary, Ints]:
     return Vocabulary(texts.drop_nulls().unique().sort()), _array(numbers)
 
 
+def texts_of(column: Column) -> pl.Series:
+    return pl.Series([*column.values.ids, None], dtype=pl.String).gather(column.numbers)  # The last is for UNKNOWN.
+
+
 def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
     """Where each of `ids` stands in `listed`. Both are categorical, so no text is compared."""
     codes = listed.to_physical().to_numpy()
@@ -33,7 +38,7 @@ def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
     return np.asarray(position[ids.to_physical().to_numpy()])
 
 
-def _build_places(table: pl.DataFrame) -> Places:
+def build_places(table: pl.DataFrame) -> Places:
     cities, city = _numbered(table["city"])
     pairs = table.select(pl.col("categories").fill_null([None])).with_row_index("place").explode("categories")
     categories, category = _numbered(pairs["categories"])
@@ -60,6 +65,38 @@ def _build_places(table: pl.DataFrame) -> Places:
     )
 
 
+def table_of(places: Places) -> pl.DataFrame:
+    """What `build_places` would make these of."""
+    owner, category = np.hstack([[np.arange(len(places)), places.category], places.other_categories])
+    pairs = pl.DataFrame({"owner": owner, "category": texts_of(Column(places.categories, category))})
+    return pl.DataFrame(
+        {
+            "id": places.ids.ids,
+            "lat": places.lat,
+            "lon": places.lon,
+            "city": texts_of(Column(places.cities, places.city)),
+            "categories": pairs.group_by("owner", maintain_order=True).agg("category")["category"],
+            "name": pl.Series(places.name, dtype=pl.String),
+            "listed": places.listed,
+            "private": pl.Series(places.private).replace(UNKNOWN, None).cast(pl.Boolean),
+            "closed": places.closed,
+            **{
+                (title if title in DECLARED else OTHER + title): texts_of(each)
+                for title, each in places.columns.items()
+            },
+        }
+    )
+
+
+def _fixes(rows: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regions | None) -> Fixes | None:
+    said = rows.to_frame().with_row_index("kept").join(disputes, on="row", maintain_order="left")
+    if not len(said):
+        return None
+    kept, lat, lon = (_array(each) for each in (said["kept"].cast(pl.Int64), said["lat"], said["lon"]))
+    city = Column(*_numbered(said["city"].cast(pl.String)))
+    return Fixes(rows=kept, lat=lat, lon=lon, city=city, cities_are_stated=stated, regions=regions)
+
+
 def _times(
     rows: pl.DataFrame, zone: Ints, zones: list[str], timezone: str | None, notes: list[str]
 ) -> tuple[Ints, Ints]:
@@ -78,8 +115,10 @@ def _times(
     if not has_offset.any():
         notes.append("Local hours come from each place's time zone.")
         return time, offset
-    if 2 * np.count_nonzero(has_offset & (given == -offset) & (offset != 0)) > has_offset.sum():
-        given = -given
+    source = rows["source"].to_numpy()
+    turned = 2 * np.bincount(source, has_offset & (given == -offset) & (offset != 0)) > np.bincount(source, has_offset)
+    if turned.any():
+        given = np.where(turned[source], -given, given)
         notes.append("The offsets count behind UTC, as JavaScript's do, so their sign was turned.")
     if not timezone:  # An offset also tells the two passes of a repeated hour apart.
         time[wall] = np.where(has_offset[wall], shown - given[wall].astype(np.int64) * MINUTE, time[wall])
@@ -97,11 +136,17 @@ def _times(
 
 
 def build_log(
-    rows: pl.DataFrame, table: pl.DataFrame, timezone: str | None, dropped: dict[str, int], notes: list[str]
+    rows: pl.DataFrame,
+    table: pl.DataFrame,
+    disputes: pl.DataFrame,
+    regions: Regions | None,
+    timezone: str | None,
+    dropped: dict[str, int],
+    notes: list[str],
 ) -> Log:
-    """`rows` has categorical `user` and `poi`, `time`, `zoned` and `offset`. `table` has a row for each place."""
+    """`rows` has `row`, `source`, categorical `user` and `poi`, `time`, `zoned` and `offset`. See `place_table`."""
     table = table.with_columns(id=pl.col("poi").cast(pl.String)).sort("city", "id")
-    places, place = _build_places(table), _positions(rows["poi"], table["poi"])
+    places, place = build_places(table), _positions(rows["poi"], table["poi"])
     users = rows.select(pl.col("user").unique()).with_columns(id=pl.col("user").cast(pl.String)).sort("id")
     time, offset = _times(rows, places.zone[place], places.zones.ids, timezone, notes)
     ordered = pl.DataFrame(
@@ -111,6 +156,7 @@ def build_log(
             "id": table["id"].rank("ordinal").gather(place),
             "offset": offset,
             "place": place,
+            "row": rows["row"],
         }
     ).sort("user", "time", "id", "offset")
     user, time, offset, place = (ordered[each].to_numpy() for each in ("user", "time", "offset", "place"))
@@ -124,6 +170,7 @@ def build_log(
         place=place[~repeated],
         time=time[~repeated],
         offset=offset[~repeated],
+        fixes=_fixes(ordered["row"].filter(~repeated), disputes, table["has_city"].any(), regions),
         dropped=dropped | {reason: count for reason, count in repeat_counts.items() if count},
         notes=tuple(notes),
     )

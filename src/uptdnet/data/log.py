@@ -1,14 +1,18 @@
 """A clean log of check-ins."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Ints, starts_of
-from uptdnet.data.catalogue import Places
+from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import SECOND
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
+
+if TYPE_CHECKING:
+    from uptdnet.data.regions import Regions
 
 REPEAT_WINDOW = 600 * SECOND
 
@@ -36,6 +40,26 @@ def find_homes(user: Ints, city: Ints, users: int) -> Ints:
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
+class Fixes:
+    """Where each row put its place, for just the places whose rows disagree. A model file does not keep them."""
+
+    rows: Ints  # of the log, in order
+    lat: Floats  # NaN where the row has none
+    lon: Floats
+    city: Column
+    cities_are_stated: bool  # in a column, and not found from the coordinates
+    regions: "Regions | None"
+
+    def select(self, rows: Bools) -> "Fixes | None":
+        if not (kept := rows[self.rows]).any():
+            return None
+        city = Column(*self.city.values.keep_used(self.city.numbers[kept]))
+        return replace(
+            self, rows=np.cumsum(rows)[self.rows[kept]] - 1, lat=self.lat[kept], lon=self.lon[kept], city=city
+        )
+
+
+@dataclass(frozen=True, kw_only=True, eq=False, repr=False)
 class Log:
     """Check-ins in order of user, time and place id, without repeats. `places` may hold some that no row visits."""
 
@@ -45,6 +69,7 @@ class Log:
     place: Ints  # int32
     time: Ints  # int64, see `clock`
     offset: Ints  # int32, minutes ahead of UTC
+    fixes: Fixes | None = None
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the source that are not here, by reason
     notes: tuple[str, ...] = ()  # what reading had to assume
 
@@ -90,4 +115,5 @@ class Log:
         """A log of these rows alone, numbered afresh: nothing in it tells of the other rows."""
         users, user = self.users.keep_used(self.user[rows])
         places, place = self.places.keep_used(self.place[rows])
-        return Log(users=users, places=places, user=user, place=place, time=self.time[rows], offset=self.offset[rows])
+        time, offset, fixes = self.time[rows], self.offset[rows], self.fixes.select(rows) if self.fixes else None
+        return Log(users=users, places=places, user=user, place=place, time=time, offset=offset, fixes=fixes)

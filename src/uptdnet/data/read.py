@@ -20,10 +20,11 @@ from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
+from uptdnet.data.reading.models import is_model, read_stored, stored_log
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
-from uptdnet.data.reading.times import add_days
+from uptdnet.data.reading.times import add_days, last_credible
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
 
@@ -63,19 +64,22 @@ def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]
 
 def _read_rows(
     reader: RowReader, sources: list[Any], places: list[Any], chosen: Mapping[str, str], layout: Layout | None
-) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """The rows of the check-ins, and those of the tables of places."""
-    required = ("user", "poi", "time") if places else ("user", "poi", "time", "lat", "lon")
-    rows = reader.read(sources, Wanted(False, required, chosen, layout))
-    if rows is None:
+) -> tuple[pl.DataFrame, pl.DataFrame, list[pl.DataFrame]]:
+    """The rows of the check-ins, those of the tables of places, and the places of each model file."""
+    models = [source for source in sources if is_model(source)]
+    required = ("user", "poi", "time") if places or models else ("user", "poi", "time", "lat", "lon")
+    rows = reader.read([source for source in sources if not is_model(source)], Wanted(False, required, chosen, layout))
+    if rows is not None and any(origin.layout.ids_restart for origin in reader.origins):
+        rows = part_restarted_ids(rows, reader.notes)
+    stored = [read_stored(model, reader, chosen) for model in models]
+    if not (parts := [each for each in (rows, *(each for each, _ in stored)) if each is not None]):
         names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
         raise UptdnetError(f"There are no check-ins in {names}. Give a file with rows below its header.")
-    if any(origin.layout.ids_restart for origin in reader.origins):
-        rows = part_restarted_ids(rows, reader.notes)
-    about_places = ("poi",) if any("lat" in origin.fields for origin in reader.origins) else ("poi", "lat", "lon")
-    listing = reader.read(places, Wanted(True, about_places, chosen, layout))
+    located = models or any("lat" in origin.fields for origin in reader.origins)
+    listing = reader.read(places, Wanted(True, ("poi",) if located else ("poi", "lat", "lon"), chosen, layout))
     reader.notes += _columns_used(reader.origins, chosen)
-    return rows, rows.clear().drop("user", "time") if listing is None else listing
+    rows = pl.concat(parts, how="diagonal").with_row_index("row")
+    return rows, rows.clear().drop("user", "time") if listing is None else listing, [each for _, each in stored]
 
 
 def _all_listed(log: Log) -> Log:
@@ -110,7 +114,8 @@ def read_checkins(
 ) -> Log:
     """Read and clean check-ins from a path, a pandas, Polars or Arrow table, or a list of those.
 
-    A `Log` comes back as it is. The result's `dropped` and `notes` say what was left out and what was assumed.
+    A `Log` comes back as it is, and a model file gives the log that it was fitted on. The result's `dropped` and
+    `notes` say what was left out and what was assumed.
 
     Args:
         places: Files or tables that give the places' coordinates, cities, categories, names and more.
@@ -125,13 +130,17 @@ def read_checkins(
         rejected: A CSV file to write the unusable rows to.
         max_rejected: The share of unusable rows above which reading stops.
     """
+    as_it_is = places is None and not any(
+        [columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
+    )
+    sources, places, chosen = listed(source), listed(places), dict(columns or {})
+    if as_it_is and len(sources) == 1 and is_model(sources[0]):
+        source = stored_log(sources[0])
+        _announce(source, [])
     if isinstance(source, Log):
-        if places is not None or any(
-            [columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
-        ):
+        if not as_it_is:
             raise UptdnetError("This log has been read already. Give the options with its files or tables instead.")
         return _all_listed(source) if all_public else source
-    sources, places, chosen = listed(source), listed(places), dict(columns or {})
     _check_options(timezone, date_order, max_rejected)
     if rejected:
         _refuse_overwriting(rejected, [*sources, *places, regions])
@@ -143,26 +152,27 @@ def read_checkins(
     notes: list[str] = []
     doubts: list[str] = []  # notes that are also warnings
     reader = RowReader(encoding, notes)
-    rows, listing = _read_rows(reader, sources, places, chosen, layout)
+    rows, listing, stored = _read_rows(reader, sources, places, chosen, layout)
     for each in (rows, listing):
         doubts += check_not_swapped(each, reader.origins, insisted=bool(chosen.keys() & {"lat", "lon"}))
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
+    rows = rows.with_columns(blame({Fault.FUTURE: pl.col("time") > last_credible(rows["time"])}))
 
     progress.step("Finding places and cities")
     rows, listing = (read_declared(each, reader.origins, doubts) for each in (rows, listing))
-    table = place_table(rows, listing, reader.origins, doubts)
+    table, disputes = place_table(rows, listing, stored, reader.origins, doubts)
     doubts += check_opening_hours(table)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
     unplaced = blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside})
-    rows = rows.select("user", "poi", "time", "zoned", "offset", "source", "line", unplaced)
+    rows = rows.select("row", "user", "poi", "time", "zoned", "offset", "source", "line", unplaced)
     dropped = rejects.account(rows, listing.with_columns(unplaced), reader.origins, rejected, max_rejected, doubts)
     reader.origins.clear()  # They hold the files' bytes.
 
     progress.step("Ordering check-ins")
     if (rows["time"] % DAY == 0).all():
         doubts.append("The times are dates alone, so the order of a day's check-ins is unknown.")
-    log = build_log(rows.filter(USABLE), within, timezone, dropped, doubts + notes)
+    log = build_log(rows.filter(USABLE), within, disputes, areas, timezone, dropped, doubts + notes)
     _announce(log, doubts)
     return _all_listed(log) if all_public else log

@@ -48,16 +48,16 @@ def _names(cells: pl.DataFrame) -> pl.DataFrame:
     return named.select("poi", category="names").explode("category").drop_nulls().with_columns(_tidy("category"))
 
 
-def _categories(tables: list[pl.DataFrame], rows: pl.DataFrame) -> pl.DataFrame:
+def _categories(listing: pl.DataFrame, stored: list[pl.DataFrame], rows: pl.DataFrame) -> pl.DataFrame:
     """Those of the first table that gives any, or else of the earliest row. No row's residence is lost."""
     rows = rows.select("poi", "category", "time", "user", "fault").drop_nulls("category")
     taken = _names(_first(rows.filter(USABLE), ["category"]))
-    for table in reversed(tables):
-        names = _names(table.filter(USABLE).select("poi", "category").drop_nulls())
+    for table in reversed([listing.filter(USABLE), *stored]):
+        names = _names(table.select("poi", "category").drop_nulls())
         taken = pl.concat([names, taken.join(names, on="poi", how="anti", maintain_order="left")])
     whole = pl.col("fault").ne_missing(Fault.BROKEN.value)
-    said = pl.concat(each.select("poi", "category", "fault").filter(whole).drop("fault") for each in (*tables, rows))
-    said = said.drop_nulls()
+    frames = [*stored, *(each.select("poi", "category", "fault").filter(whole) for each in (listing, rows))]
+    said = pl.concat(each.select("poi", "category") for each in frames).drop_nulls()
     said = said.filter(disputed(said, ["category"]) | ~said["poi"].is_in(taken["poi"].implode()))
     said = _names(said.unique().sort("category"))
     homes = [name for name in said["category"].unique() if interpret(name).kind == "home"]
@@ -76,36 +76,53 @@ def _flag(frames: list[pl.DataFrame], field: str) -> pl.DataFrame:
     return said.group_by("poi").agg(pl.col(field).any())
 
 
-def place_table(
-    rows: pl.DataFrame, listing: pl.DataFrame, origins: Sequence[Origin], doubts: list[str]
-) -> pl.DataFrame:
-    """A row for each place that has a position, in order of id. A table of places outranks the check-ins."""
-    tables = [listing.filter(USABLE)]
+def _stated(tables: list[pl.DataFrame], *columns: str) -> list[pl.DataFrame]:
+    return [_first(table, list(columns)) for table in tables if columns[0] in table]
 
-    def stated(*columns: str) -> list[pl.DataFrame]:
-        return [_first(table, list(columns)) for table in tables if columns[0] in table]
 
+def _positions(rows: pl.DataFrame, tables: list[pl.DataFrame], doubts: list[str]) -> pl.DataFrame:
     fixes = rows.select("poi", "time", "lat", "lon", "fault").filter(USABLE).drop_nulls(["lat", "lon"])
     is_disputed = disputed(fixes, ["lat", "lon"])
     doubts += _moved(fixes.filter(is_disputed))
-    agreed = fixes.filter(~is_disputed).unique("poi").select("poi", "lat", "lon")
-    table = _ranked(*stated("lat", "lon"), agreed, agreed_positions(fixes.filter(is_disputed)))
+    plain = fixes.select("poi", "lat", "lon").filter(~is_disputed).unique("poi")
+    return _ranked(*_stated(tables, "lat", "lon"), plain, agreed_positions(fixes.filter(is_disputed)))
+
+
+def place_table(
+    rows: pl.DataFrame, listing: pl.DataFrame, stored: list[pl.DataFrame], origins: Sequence[Origin], doubts: list[str]
+) -> tuple[pl.DataFrame, pl.DataFrame]:
+    """A row for each place that has a position; and the position and city in each `row` of a place whose rows differ.
+
+    A table of places outranks the places of a model file, and both outrank the check-ins.
+    """
+    tables = [listing.filter(USABLE), *stored]
+    table = _positions(rows, tables, doubts)
     rows = without_members_own(rows, table, origins, doubts)
     usable = rows.filter(USABLE)
     is_disputed = disputed(usable, ["lat", "lon", "city"])
-    agreed = usable.select("poi", "city").filter(~is_disputed).drop_nulls().unique("poi")
+    plain = usable.select("poi", "city").filter(~is_disputed).drop_nulls().unique("poi")
+    disputes = usable.select("row", "poi", "time", "lat", "lon", "city").filter(is_disputed)
     about = [
-        _ranked(*stated("city"), agreed, agreed_cities(usable.filter(is_disputed), table)),
-        _categories([listing], rows),
-        *(_ranked(_flag([listing], each), _flag([rows], each)) for each in ("private", "closed")),
+        _ranked(*_stated(tables, "city"), plain, agreed_cities(disputes, table)),
+        _categories(listing, stored, rows),
+        *(_ranked(_flag([listing], each), _flag([*stored, rows], each)) for each in ("private", "closed")),
     ]
-    for each in ("name", "kind", "opening_hours", *(title for title in listing.columns if title.startswith(OTHER))):
-        if found := stated(each) + ([_first(usable, [each])] if each in usable else []):
-            about.append(_ranked(*found).cast({each: pl.String}))
+    others = {title for each in tables for title in each.columns if title.startswith(OTHER)}
+    for each in ("name", "kind", "opening_hours", *others):
+        if found := _stated([*tables, usable], each):
+            about.append(_ranked(*(frame.cast({each: pl.String}) for frame in found)))
     for part in about:
         table = table.join(part, on="poi", how="left")
-    listed = pl.col("poi").is_in(tables[0]["poi"].implode())
-    return table.with_columns(_tidy("city"), _tidy("name"), listed=listed).sort("poi")
+    listed = pl.concat([tables[0]["poi"], *(each.filter("listed")["poi"] for each in stored)])
+    table = table.with_columns(
+        _tidy("city"),
+        _tidy("name"),
+        listed=pl.col("poi").is_in(listed.implode()),
+        has_city=pl.col("city").is_not_null(),
+    )
+    for columns in (("lat", "lon"), ("city",)):
+        disputes = disputes.update(_ranked(*_stated(tables, *columns)), on="poi")
+    return table.sort("poi"), disputes.filter(disputed(disputes, ["lat", "lon", "city"])).with_columns(_tidy("city"))
 
 
 def _moved(rows: pl.DataFrame) -> list[str]:

@@ -16,6 +16,7 @@ _HEADING = b"file,line,reason"
 _SHOWN_FIELDS = {
     Fault.ROUNDED_ID: ("user", "poi"),
     Fault.TIME: ("date", "time"),
+    Fault.FUTURE: ("date", "time"),
     Fault.UNREADABLE_POSITION: ("lat", "lon"),
     Fault.IMPOSSIBLE_POSITION: ("lat", "lon"),
     Fault.NO_POSITION: ("poi",),
@@ -25,6 +26,7 @@ _CURES = {
     Fault.ROUNDED_ID: "Export the ids again as text.",
     Fault.TIME: "Write times from 1971 to 2099 as 2024-01-31T18:30:00Z or as Unix time, or name their column with "
     "--column time=NAME.",
+    Fault.FUTURE: "Correct the times that lie long after today and after all the other rows.",
     Fault.UNREADABLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
     Fault.IMPOSSIBLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
     Fault.NO_POSITION: "Give these places' coordinates with --places FILE, under the same ids.",

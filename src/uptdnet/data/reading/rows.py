@@ -21,6 +21,7 @@ class Fault(StrEnum):
     NO_PLACE = "no place id"
     ROUNDED_ID = "id rounded by a spreadsheet or a float"
     TIME = "unreadable time"
+    FUTURE = "time far in the future"
     UNREADABLE_POSITION = "unreadable coordinates"
     IMPOSSIBLE_POSITION = "impossible coordinates"
     NULL_ISLAND = "coordinates at 0,0"

@@ -74,6 +74,8 @@ def listed(sources: Any) -> list[Any]:
 
 def open_tables(source: Any, wanted: Wanted, encoding: str | None) -> list[Table]:
     """The tables in a path or a frame: one, unless it is a workbook."""
+    if isinstance(source, Table):
+        return [source]
     if isinstance(source, str | os.PathLike):
         with blaming(Path(source).name):
             return _open_file(path_of(source), wanted, encoding)

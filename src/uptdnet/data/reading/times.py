@@ -4,7 +4,7 @@ A batch is read into `time`, `zoned` and `day`. Where `zoned` is false, `time` i
 `day` is set, it is a date as it was written, which `add_days` adds to `time` once all the rows have shown its order.
 """
 
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from functools import lru_cache
 
 import polars as pl
@@ -18,10 +18,13 @@ _EPOCH = date(1970, 1, 1)
 # Outside these years a time is a placeholder, such as 0 or 9999-12-31, or a number that is no time at all.
 _YEARS = range(1971, 2100)
 _EARLIEST, _LATEST = ((date(year, 1, 1) - _EPOCH).days * DAY for year in (_YEARS.start, _YEARS.stop))
+# Future rows are strays after a long silence, or after a short one if they are few and the log is of the past.
+_LONG_SILENCE, _SHORT_SILENCE, _FEW = 3653 * DAY, 31 * DAY, 0.02
 _SCHEMA = pl.Schema({"time": pl.Int64(), "zoned": pl.Boolean(), "day": pl.String()})
 
 # What machines write, and its exact shape: on its own, Polars takes one digit for two, and no space for one.
 _QUICK = {
+    "%Y-%m-%dT%H:%M:%SZ": ISO,
     "%Y-%m-%dT%H:%M:%S%.f%#z": ISO,
     "%Y-%m-%d %H:%M:%S%.f%#z": ISO,
     "%Y-%m-%dT%H:%M:%S%.f": ISO,
@@ -106,7 +109,7 @@ def read_times(column: pl.Series) -> pl.DataFrame:
         text = pl.when(pl.first().str.contains(shape)).then(pl.first())
         time = text.str.to_datetime(spelling, strict=False, time_unit="us", cache=False).dt.epoch("us")
         if texts[rows[:20]].to_frame().select(time.count()).item():
-            read = fill(rows, texts[rows].to_frame().select(time=_plausible(time), zoned="z" in spelling))
+            read = fill(rows, texts[rows].to_frame().select(time=_plausible(time), zoned="z" in spelling.lower()))
     for reader in (_from_number, _from_writing):
         if len(rows := unread()):
             read = fill(rows, reader(texts[rows]))
@@ -135,6 +138,18 @@ def _shown_order(readings: dict[str, dict[str, date]]) -> str:
                 f"and year. Add --date-order {' or '.join(f'{order} ({DATE_ORDERS[order]})' for order in fitting)}."
             )
     return fitting[0]
+
+
+def last_credible(times: pl.Series) -> int:
+    """Where a log ends, but for rows that lie long after today and after all the others."""
+    now = to_time(datetime.now(UTC))
+    if not (times > now + _SHORT_SILENCE).any():
+        return _LATEST
+    start = max(now, int(times.quantile(0.5, "lower") or 0))
+    later = pl.concat([pl.Series([start]), times.filter(times > start).sort()])
+    silence, few = later.shift(-1) - later, pl.int_range(len(later), eager=True).reverse() <= _FEW * len(times)
+    ends = later.filter((silence > _LONG_SILENCE) | ((silence > _SHORT_SILENCE) & few & (start == now)))
+    return int(ends[0]) if len(ends) else _LATEST
 
 
 def add_days(rows: pl.DataFrame, order: str | None, notes: list[str]) -> pl.DataFrame:

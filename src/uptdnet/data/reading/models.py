@@ -1,0 +1,49 @@
+"""The log inside a model file, as one source among others."""
+
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+import polars as pl
+
+from uptdnet.data.build import table_of
+from uptdnet.data.log import Log
+from uptdnet.data.reading.cells import BEFORE_ITEM
+from uptdnet.data.reading.frames import open_frame
+from uptdnet.data.reading.layouts import Wanted
+from uptdnet.data.reading.rows import RowReader
+from uptdnet.data.reading.sources import path_of
+from uptdnet.data.stored import is_model_file, log_from, read_file
+
+
+def is_model(source: Any) -> bool:
+    with suppress(OSError):  # Reading it as a log will say what is wrong.
+        # A look into a pipe would use up its start.
+        return isinstance(source, str | os.PathLike) and path_of(source).is_file() and is_model_file(path_of(source))
+    return False
+
+
+def stored_log(source: str | os.PathLike[str]) -> Log:
+    return log_from(read_file(path_of(source))[1])
+
+
+def read_stored(
+    source: str | os.PathLike[str], reader: RowReader, chosen: Mapping[str, str]
+) -> tuple[pl.DataFrame | None, pl.DataFrame]:
+    """Its check-ins and its places, as `reader` gives those of other files."""
+    log = stored_log(source)
+    places = table_of(log.places).rename({"id": "poi"})
+    rows = pl.LazyFrame(
+        {
+            "user": pl.Series(log.users.ids).gather(log.user),
+            "poi": places["poi"].gather(log.place),
+            "time": pl.Series(log.time).cast(pl.Datetime("us", "UTC")),
+            "offset": log.offset,
+        }
+    )
+    left_out = {each: "" for each, column in chosen.items() if not column}
+    places = places.with_columns(category=BEFORE_ITEM + pl.col("categories").list.join(BEFORE_ITEM))
+    places = places.with_columns(pl.lit(None, places[each].dtype).alias(each) for each in left_out if each in places)
+    places = places.with_columns(pl.col(each).cast(reader.types[each]) for each in ("poi", "city", "category", "name"))
+    return reader.read([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None)), places
