@@ -11,6 +11,7 @@ import numpy as np
 from uptdnet.arrays import Bools, Ints
 from uptdnet.data.clock import offset_at
 from uptdnet.data.log import Log
+from uptdnet.data.relocate import located_before_split, located_by
 from uptdnet.data.splits import Split, by_sequence, by_time
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
@@ -143,6 +144,7 @@ def make_benchmark(
     if not 0 <= withhold_users < 1:
         raise UptdnetError(f"The share of users to withhold is from 0 to below 1, not {withhold_users}.")
     split = SPLITS[protocol]
+    log = located_before_split(log, split, validation)
     if cities:
         log = _in_cities(log, cities)
     unfiltered = log
@@ -152,6 +154,7 @@ def make_benchmark(
         log = log.select(split(log))
     if not (len(log) and (trains := split(log)).any()):
         raise UptdnetError(_nothing_to_ask(protocol))
+    log = located_by(log, trains)
     asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
     # By a hash of the id, so that the same people are withheld from every model, seed and version of the log.
     withheld = np.array([zlib.crc32(user.encode()) for user in log.users.ids]) < withhold_users * 2**32
