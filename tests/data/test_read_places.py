@@ -1,6 +1,8 @@
 """What the table of places, and the log, say about a place."""
 
 import json
+from datetime import timedelta
+from decimal import Decimal
 
 import numpy as np
 import polars as pl
@@ -139,6 +141,13 @@ def test_other_columns_of_the_table_are_kept_as_text_and_those_of_the_log_never(
             "wifi": ["true", "false", None],
             "zip": ["007", "7", "x"],
         }
+
+
+def test_no_type_of_another_column_stops_reading():
+    odd = table(stay=timedelta(minutes=90), fee=Decimal("2.000"))
+    assert columns_of(read_checkins(visits(), places=odd)) == {"fee": ["2"] * 3, "stay": ["1h 30m"] * 3}
+    sparse = table(floor=[1, 0, 0]).to_pandas().astype({"floor": "Sparse[int]"})
+    assert columns_of(read_checkins(visits(), places=sparse)) == {"floor": ["1", "0", "0"]}
 
 
 def test_cells_that_read_like_titles_are_not_the_header(write):

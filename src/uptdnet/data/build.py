@@ -22,8 +22,8 @@ def _array(values: pl.Series) -> Array:
 
 
 def _numbered(texts: pl.Series) -> tuple[Vocabulary, Ints]:
-    numbers = (texts.rank("dense").cast(pl.Int32) - 1).fill_null(UNKNOWN)
-    return Vocabulary(texts.drop_nulls().unique().sort()), _array(numbers)
+    ids = texts.unique().drop_nulls().cast(pl.String).sort()
+    return Vocabulary(ids.to_list()), _array(texts.cast(pl.Enum(ids)).to_physical().cast(pl.Int32).fill_null(UNKNOWN))
 
 
 def texts_of(column: Column) -> pl.Series:
@@ -93,7 +93,7 @@ def _fixes(rows: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regio
     if not len(said):
         return None
     kept, lat, lon = (_array(each) for each in (said["kept"].cast(pl.Int64), said["lat"], said["lon"]))
-    city = Column(*_numbered(said["city"].cast(pl.String)))
+    city = Column(*_numbered(said["city"]))
     return Fixes(rows=kept, lat=lat, lon=lon, city=city, cities_are_stated=stated, regions=regions)
 
 

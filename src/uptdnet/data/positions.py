@@ -25,10 +25,14 @@ def _votes(size: float, shift: float = 0) -> pl.Expr:
     return pl.len().over(pl.col("poi").to_physical().cast(pl.Int64) * 2**40 + north * 2**20 + east)
 
 
+def _best(rows: pl.DataFrame, rank: pl.Expr) -> pl.DataFrame:
+    return rows.with_columns(rank=rank).filter(pl.col("rank") == pl.col("rank").max().over("poi")).drop("rank")
+
+
 def _winners(rows: pl.DataFrame, ranks: list[pl.Expr], columns: list[str]) -> pl.DataFrame:
     """Each place's best row by each rank in turn, and then its earliest, so that the order of rows changes nothing."""
     for rank in (*ranks, -pl.col("time")):
-        rows = rows.with_columns(rank=rank).filter(pl.col("rank") == pl.col("rank").max().over("poi"))
+        rows = _best(rows, rank)
     return rows.sort(columns).unique("poi", keep="first").select("poi", *columns)
 
 
@@ -37,7 +41,10 @@ def agreed_positions(rows: pl.DataFrame) -> pl.DataFrame:
     rows = rows.select("poi", "time", "lat", "lon").drop_nulls()
     # A grid's line may cut through a cloud of GPS fixes, but not those of three grids, each shifted by a third.
     area = pl.max_horizontal(_votes(_AREA, shift / 3).alias(str(shift)) for shift in range(3))
-    return _winners(rows, [area, _votes(_SPOT), pl.len().over("poi", "lat", "lon")], ["lat", "lon"])
+    extent = pl.max_horizontal(pl.col("lat", "lon").max() - pl.col("lat", "lon").min())
+    is_wide = rows.select((extent > _AREA / 3).over("poi")).to_series()  # Mere jitter is one area already.
+    rows = pl.concat([rows.filter(~is_wide), _best(rows.filter(is_wide), area)])
+    return _winners(rows, [_votes(_SPOT), pl.len().over("poi", "lat", "lon")], ["lat", "lon"])
 
 
 def agreed_cities(rows: pl.DataFrame, positions: pl.DataFrame) -> pl.DataFrame:

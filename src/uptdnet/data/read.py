@@ -57,7 +57,7 @@ def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]
         f"{each} from {origin.column(each)}"
         for origin in origins
         for each in origin.fields
-        if plain(origin.column(each)) != each
+        if plain(origin.column(each)) != plain(each)
     )
     return [f"Columns: {', '.join(renamed)}."] if renamed else []
 

@@ -68,6 +68,9 @@ def other(cells: pl.Series) -> pl.Series:
     """As `label`, in one spelling whatever wrote the file: `2` for 2.0, and `true` for TRUE. Nested values are null."""
     if cells.dtype.is_nested() or cells.dtype == pl.Binary or isinstance(cells.dtype, pl.BaseExtension):
         return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.to_string("polars")
+    cells = cells.cast(pl.Float64) if cells.dtype.is_decimal() and (cells.abs() < 1e15).all() else cells
     cells = label(cells).str.replace(r"^(-?\d+)[.,]00?$", "$1").str.replace("(?i)^true$", "true")
     return cells.str.replace("(?i)^false$", "false").set(cells.str.contains(_NESTED), None)
 

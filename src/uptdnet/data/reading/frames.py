@@ -29,7 +29,7 @@ def _from_pandas(column: Any) -> pl.Series:
     if column.dtype != object:
         try:
             return pl.Series(pl.from_pandas(column))
-        except ImportError:  # Without PyArrow, Polars takes only NumPy's types.
+        except (ImportError, TypeError, NotImplementedError):  # PyArrow is missing, or does not know the type.
             pass
     # A column of objects may mix numbers, text and times of several zones. Their spelling tells them apart.
     whole = (

@@ -122,7 +122,7 @@ def place_table(
     )
     for columns in (("lat", "lon"), ("city",)):
         disputes = disputes.update(_ranked(*_stated(tables, *columns)), on="poi")
-    return table.sort("poi"), disputes.filter(disputed(disputes, ["lat", "lon", "city"])).with_columns(_tidy("city"))
+    return table.sort("poi"), disputes.filter(disputed(disputes, ["lat", "lon", "city"]))
 
 
 def _moved(rows: pl.DataFrame) -> list[str]:
