@@ -2,10 +2,14 @@
 
 import polars as pl
 
-_NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
+NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
-# The first name in [{'url': '/categories/45', 'name': 'Airport'}], or in ["Bar", "Pub"].
-_FIRST_IN_LIST = r"""^\[\s*(?:\{.*?["']name["']:\s*)?u?("[^"]*"|'(?:[^'\\]|\\.)*')"""
+BEFORE_ITEM = "\x1f"  # in the text that stands for a list
+# What a list, a record or bytes become as text, and geometry as WKT or as PostGIS writes it.
+_NESTED = (
+    r"(?is)^(\[.*\]|\{.*\}|b['\x22].*\\x.*"
+    r"|(srid=\d+;)?((multi)?(point|linestring|polygon)|geometrycollection) ?z? ?\(.*|0[01]0[0-7]00[0-9a-f]{36,})$"
+)
 
 
 def text(cells: pl.Series) -> pl.Series:
@@ -48,18 +52,30 @@ def rounded(cells: pl.Series) -> pl.Series:
 def label(cells: pl.Series) -> pl.Series:
     """As `text`, with null for the words that stand for no value. Ids do not come here: `NA` is somebody's."""
     cells = text(cells)
-    return cells.set(cells.is_in(_NO_VALUE), None)
+    return cells.set(cells.is_in(NO_VALUE), None)
 
 
 def category(cells: pl.Series) -> pl.Series:
-    cells = label(cells)
-    if not cells.str.starts_with("[").any():
-        return cells
-    quoted = cells.str.extract(_FIRST_IN_LIST)
-    return quoted.str.slice(1).str.head(-1).str.replace_all("\\'", "'", literal=True).fill_null(cells)
+    """As `label`, but with all of a list's items."""
+    if not isinstance(cells.dtype, pl.List | pl.Array):
+        return label(cells)
+    item = pl.element().struct.field("name") if isinstance(cells.dtype.inner, pl.Struct) else pl.element()
+    items = cells.cast(pl.List(cells.dtype.inner)).list.eval(item.cast(pl.String)).list.join(BEFORE_ITEM)
+    return BEFORE_ITEM + label(items)
 
 
-def plain_signs(texts: pl.Series) -> pl.Series:
+def other(cells: pl.Series) -> pl.Series:
+    """As `label`, in one spelling whatever wrote the file: `2` for 2.0, and `true` for TRUE. Nested values are null."""
+    if cells.dtype.is_nested() or cells.dtype == pl.Binary or isinstance(cells.dtype, pl.BaseExtension):
+        return pl.repeat(None, len(cells), dtype=pl.String, eager=True)
+    if cells.dtype == pl.Duration:
+        cells = cells.dt.to_string("polars")
+    cells = cells.cast(pl.Float64) if cells.dtype.is_decimal() and (cells.abs() < 1e15).all() else cells
+    cells = label(cells).str.replace(r"^(-?\d+)[.,]00?$", "$1").str.replace("(?i)^true$", "true")
+    return cells.str.replace("(?i)^false$", "false").set(cells.str.contains(_NESTED), None)
+
+
+def _plain_signs(texts: pl.Series) -> pl.Series:
     """Lower case, with ordinary digits, spaces and minus signs."""
     return texts.str.normalize("NFKC").str.to_lowercase().str.replace_all("[\N{MINUS SIGN}\N{EN DASH}]", "-")
 
@@ -73,12 +89,12 @@ def number(cells: pl.Series) -> pl.Series:
     cells = label(cells)
     numbers = cells.cast(pl.Float64, strict=False)
     if numbers.null_count() > cells.null_count():
-        tidy = plain_signs(cells).str.replace(",", ".", literal=True).str.replace(r"^'|\s*°?\s*[ne]?$", "")
+        tidy = _plain_signs(cells).str.replace(",", ".", literal=True).str.replace(r"^'|\s*°?\s*[ne]?$", "")
         numbers = tidy.str.replace(r"^([\d.]+)\s*°?\s*[sw]$", "-$1").cast(pl.Float64, strict=False)
     return numbers.set(numbers.is_null() & cells.is_not_null(), float("nan"))
 
 
-def clock_offset(texts: pl.Expr) -> pl.Expr:
+def _clock_offset(texts: pl.Expr) -> pl.Expr:
     """The minutes in `+02`, `-0530` or `+5:30`."""
     parts = texts.str.extract_groups(r"^(?<sign>[+-])(?<hours>1[0-4]|0?\d)(?::?(?<minutes>[0-5]\d))?$").struct
     size = parts["hours"].cast(pl.Int32, strict=False) * 60 + parts["minutes"].cast(pl.Int32, strict=False).fill_null(0)
@@ -92,7 +108,7 @@ def offset(cells: pl.Series) -> pl.Series:
     distinct = cells.unique()
     minutes = (
         pl.when(spelled.str.contains(r"^[+-](\d?\d:|0\d|1[0-4])(00|30|45)$"))
-        .then(clock_offset(spelled))
+        .then(_clock_offset(spelled))
         .when(size.abs() <= 14)
         .then(size * 60)
         .when(size.abs() <= 14 * 60)
@@ -100,7 +116,7 @@ def offset(cells: pl.Series) -> pl.Series:
         .when(size.abs() <= 14 * 3600)
         .then(size / 60)
     )
-    spellings = plain_signs(text(distinct)).str.replace(r"^(utc|gmt)\s*", "")
+    spellings = _plain_signs(text(distinct)).str.replace(r"^(utc|gmt)\s*", "")
     known = pl.DataFrame({"spelled": spellings, "size": number(spellings)}).select(
         pl.when(minutes % 15 == 0).then(minutes)
     )
