@@ -1,18 +1,23 @@
-"""Serves a `habit` file with a model that the tests can hold up: it waits while a file named `gate` exists."""
+"""Serves a `habit` file with a model that the tests can hold up: it waits while a file named `gate` exists.
 
+A worker also waits in its imports while `import-gate` exists. WORKERS and BODY_SECONDS configure the server.
+"""
+
+import os
 import sys
 import time
 from pathlib import Path
 
 from uptdnet.cli.serve import announce
 from uptdnet.models.habit import Habit
+from uptdnet.server import limits
 from uptdnet.server.run import serve
 
 MODEL = Path(sys.argv[1])
 
 
-def wait_at_gate():
-    while MODEL.with_name("gate").exists():
+def wait_at_gate(name="gate"):
+    while MODEL.with_name(name).exists():
         MODEL.with_name("waiting").touch()
         time.sleep(0.01)
 
@@ -32,5 +37,11 @@ class Gated(Habit):
         return super().score(query)
 
 
+if "BODY_SECONDS" in os.environ:
+    limits.MAX_BODY_SECONDS = float(os.environ["BODY_SECONDS"])
+    limits.MAX_IDLE_SECONDS = 2 * limits.MAX_BODY_SECONDS
+
 if __name__ == "__main__":
-    serve(MODEL, port=0, model=Gated, ready=announce)
+    serve(MODEL, port=0, workers=int(os.environ.get("WORKERS", 1)), model=Gated, ready=announce)
+else:
+    wait_at_gate("import-gate")

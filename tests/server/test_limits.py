@@ -7,7 +7,6 @@ from contextlib import suppress
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from starlette.requests import Request
 
 from uptdnet.recommender.request import MAX_CATEGORIES, MAX_EXCLUDE, MAX_HISTORY, MAX_K
 from uptdnet.server import limits
@@ -49,16 +48,6 @@ def test_a_client_may_leave_in_mid_request(server):
         connection.sendall(POST + b"Content-Length: 99\r\n\r\n{")
     server.wait_for(lambda: server.metric("uptdnet_requests_total", status="499"))
     assert server.log == ""
-
-
-def test_a_body_that_stops_coming_is_given_up(monkeypatch):
-    async def trickle():
-        await asyncio.sleep(0.005)
-        return {"type": "http.request", "body": b" ", "more_body": True}
-
-    monkeypatch.setattr(limits, "MAX_BODY_SECONDS", 0.02)
-    with pytest.raises(Refusal, match="did not arrive"):
-        asyncio.run(limits.read_body(Request({"type": "http", "headers": []}, trickle)))
 
 
 def test_a_request_at_every_limit_is_answered(server):

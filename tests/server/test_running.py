@@ -159,6 +159,15 @@ def test_a_lost_worker_and_a_broken_file_do_not_stop_the_rest(start, own_file, t
     server.wait_for(lambda: is_closed(server))
 
 
+def test_the_next_server_removes_the_folder_of_a_killed_one(start, tmp_path):
+    killed = start("--workers=2", TMPDIR=str(tmp_path))
+    (left,) = tmp_path.glob(".uptdnet-*.folder")
+    killed.process.kill()
+    killed.wait_for(lambda: is_closed(killed))
+    start("--workers=2", TMPDIR=str(tmp_path))
+    assert not left.exists()
+
+
 @pytest.mark.parametrize(
     ("options", "words"),
     [

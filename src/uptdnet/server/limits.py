@@ -19,6 +19,9 @@ MIB = 2**20
 MAX_HEAD_BYTES = 64 * 1024
 MAX_BODY_BYTES = 16 * MIB
 MAX_BODY_SECONDS = 60
+MAX_IDLE_SECONDS = 75  # Longer than load balancers', which must be the ones to close a connection.
+MAX_SHUTDOWN_SECONDS = 25
+MAX_SHUTDOWN_STALL_SECONDS = 3
 MAX_VALUES = 1_000_000
 MAX_FIELDS = 1_000
 MAX_BATCH = 1_000
@@ -53,20 +56,17 @@ def _check_size(size: int) -> None:
 async def read_body(http: Http) -> bytes:
     """Stops at the first chunk past the limit, whether or not the client declared a length."""
     _check_size(int(http.headers.get("content-length", 0)))
-    message = await http.receive()
-    body = bytearray(message.get("body", b""))
-    if message.get("more_body"):  # Most bodies come in one piece, and are spared the timer.
-        try:
-            async with asyncio.timeout(MAX_BODY_SECONDS):
-                while message.get("more_body"):
-                    message = await http.receive()
-                    body += message.get("body", b"")
-                    _check_size(len(body))
-        except TimeoutError:
-            raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
-    if message["type"] == "http.disconnect":
-        raise ClientDisconnect
-    return bytes(body)
+    body = bytearray()
+    try:
+        async with asyncio.timeout(MAX_BODY_SECONDS):
+            while (message := await http.receive())["type"] != "http.disconnect":
+                body += message.get("body", b"")
+                _check_size(len(body))
+                if not message.get("more_body"):
+                    return bytes(body)
+    except TimeoutError:
+        raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
+    raise ClientDisconnect
 
 
 def check_values(body: bytes) -> None:

@@ -1,5 +1,6 @@
-"""The server's sockets, and the first bytes that come through them."""
+"""The server's sockets, and the limits on each connection."""
 
+import asyncio
 import os
 import socket
 from typing import Any
@@ -7,8 +8,8 @@ from typing import Any
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from uptdnet.errors import UptdnetError
+from uptdnet.server import limits
 from uptdnet.server.guard import is_loopback
-from uptdnet.server.limits import MAX_HEAD_BYTES
 
 
 def listen(host: str, port: int, token: bytes | None) -> socket.socket:
@@ -56,10 +57,43 @@ class SharedPort:
         return _bind_shared, self._where
 
 
-class BoundedHead(HttpToolsProtocol):
-    """uvicorn's fast parser would keep an endless URL, header or trailer in memory, before any token is checked."""
+class Connection(HttpToolsProtocol):
+    """uvicorn would keep an endless URL, header or trailer in memory, and wait for ever for a client that has stopped.
 
-    _bytes_without_body = 0
+    Both come before any token is checked. A connection is looked at once a second, which costs a request nothing.
+    """
+
+    _bytes = _bytes_without_body = _seconds_stalled = 0
+    _stopping = False
+    _last_progress: object = None
+
+    def connection_made(self, transport: asyncio.Transport) -> None:  # type: ignore[override]
+        super().connection_made(transport)
+        self._timer = self.loop.call_later(1, self._check_progress)
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self._timer.cancel()
+        super().connection_lost(exc)
+
+    def shutdown(self) -> None:
+        self._stopping = True
+        super().shutdown()
+
+    def _check_progress(self) -> None:
+        cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
+        answered = not cycle or cycle.response_complete
+        progress: object
+        if self._stopping:  # Any byte counts, since the shutdown has a limit of its own.
+            progress, limit = (self._bytes, unsent), limits.MAX_SHUTDOWN_STALL_SECONDS
+        else:  # Only a new request or answer counts, or a trickle of bytes would do.
+            progress, limit = (cycle, answered), limits.MAX_IDLE_SECONDS
+        clients_turn = answered or unsent or (cycle.more_body and not self.pipeline)
+        self._seconds_stalled = self._seconds_stalled + 1 if clients_turn and progress == self._last_progress else 0
+        self._last_progress = progress
+        if self._seconds_stalled >= limit:
+            self.transport.abort()  # Closing would wait until the client has read everything.
+        else:
+            self._timer = self.loop.call_later(1, self._check_progress)
 
     def on_body(self, body: bytes) -> None:
         self._bytes_without_body = 0
@@ -70,7 +104,8 @@ class BoundedHead(HttpToolsProtocol):
         super().on_message_complete()
 
     def data_received(self, data: bytes) -> None:
+        self._bytes += len(data)
         self._bytes_without_body += len(data)
         super().data_received(data)
-        if self._bytes_without_body > MAX_HEAD_BYTES and not self.transport.is_closing():
-            self.send_400_response(f"The URL and headers are over {MAX_HEAD_BYTES // 1024} KiB.")
+        if self._bytes_without_body > limits.MAX_HEAD_BYTES and not self.transport.is_closing():
+            self.send_400_response(f"The URL and headers are over {limits.MAX_HEAD_BYTES // 1024} KiB.")

@@ -2,33 +2,37 @@
 
 import gc
 import logging
+import multiprocessing
 import os
 import signal
 import socket
 import sys
 import time
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import partial
+from multiprocessing.connection import wait
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from uvicorn import Config, Server
 from uvicorn.supervisors import Multiprocess
 
 from uptdnet.errors import UptdnetError
+from uptdnet.files import temporary_folder
 from uptdnet.models.base import Model
 from uptdnet.recommender.recommender import load
+from uptdnet.server import limits
 from uptdnet.server.app import create_app
 from uptdnet.server.front import Front
 from uptdnet.server.guard import Guard, is_loopback
-from uptdnet.server.listening import BoundedHead, SharedPort, listen
+from uptdnet.server.listening import Connection, SharedPort, listen
 from uptdnet.server.metrics import SHARED_FOLDER
 
 logger = logging.getLogger("uptdnet.server")
 
 _SHORT_TOKEN = 16
+_STOPS = signal.SIGINT, signal.SIGTERM
 _LOGGING: dict[str, Any] = {
     "version": 1,
     "disable_existing_loggers": False,
@@ -49,24 +53,56 @@ class _Alone(Server):
         self.announce()
 
 
+@contextmanager
+def _on_stop(handler: Any) -> Iterator[None]:
+    """Handle Ctrl-C and SIGTERM thus in this block."""
+    earlier = [signal.signal(stop, handler) for stop in _STOPS]
+    try:
+        yield
+    finally:
+        for stop, each in zip(_STOPS, earlier, strict=True):
+            signal.signal(stop, each)
+
+
 class _Team(Multiprocess):
+    """uvicorn's supervisor waits up to a minute for a worker's answer, and would notice neither death nor signal."""
+
     announce: Callable[[], object]
+
+    def run(self) -> None:
+        others = set(multiprocessing.active_children())
+        try:
+            with _on_stop(signal.default_int_handler):  # An exception ends any wait.
+                super().run()
+        finally:
+            deadline = time.monotonic() + limits.MAX_SHUTDOWN_SECONDS + 2
+            workers = set(multiprocessing.active_children()) - others
+            for worker in workers:
+                worker.terminate()
+            for worker in workers:
+                worker.join(max(0, deadline - time.monotonic()))
+                worker.kill()
+
+    def _let_go_of_pipes(self) -> None:
+        """While this process too holds a worker's end of its pipe, the pipe outlives the worker."""
+        for process in self.processes:
+            process.child_conn.close()
 
     def init_processes(self) -> None:
         # Workers inherit this, so that Ctrl-C in the midst of their imports prints no traceback.
         handler = signal.signal(signal.SIGINT, signal.SIG_IGN)
         super().init_processes()
         signal.signal(signal.SIGINT, handler)
+        self._let_go_of_pipes()
         for process in self.processes:
-            while process.exitcode is None and not self.signal_queue and not process.wait_until_ready(1):
-                pass
-        if self.signal_queue:
-            return
-        if any(process.exitcode is not None for process in self.processes):
-            self.terminate_all()
-            self.join_all()
-            raise UptdnetError("A worker could not start. Check the messages above, or try fewer --workers.")
+            while not process.is_ready(1):
+                if wait([each.process.sentinel for each in self.processes], 0.1):
+                    raise UptdnetError("A worker could not start. Check the messages above, or try fewer --workers.")
         self.announce()
+
+    def keep_subprocess_alive(self) -> None:
+        self._let_go_of_pipes()
+        super().keep_subprocess_alive()
 
 
 def _worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
@@ -80,13 +116,14 @@ def _worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
 
 
 def _team_worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
-    try:
-        return _worker(path, guard, kind)
-    except UptdnetError as error:
-        # A worker was restarted while the file is broken. It will be again, and meanwhile the others serve.
-        logger.error("This worker cannot start. %s", error)
-        time.sleep(2)
-        sys.exit(1)
+    with _on_stop(signal.SIG_DFL):  # uvicorn's handler would wait for the model, with no request to finish.
+        try:
+            return _worker(path, guard, kind)
+        except UptdnetError as error:
+            # A worker was restarted while the file is broken. It will be again, and meanwhile the others serve.
+            logger.error("This worker cannot start. %s", error)
+            time.sleep(2)
+            sys.exit(1)
 
 
 def serve(
@@ -107,18 +144,18 @@ def serve(
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         guard = Guard(is_loopback(address), token)
         config = Config(
-            partial(_worker if workers == 1 else _team_worker, Path(path), guard, model),
-            factory=True,
+            _worker(Path(path), guard, model) if workers == 1 else partial(_team_worker, Path(path), guard, model),
+            factory=workers != 1,
             workers=workers,
-            http=BoundedHead,
+            http=Connection,
             ws="none",
             lifespan="on",
             log_config=_LOGGING,
             access_log=False,  # It would hold whatever a client puts into a URL.
             proxy_headers=False,
             server_header=False,
-            timeout_keep_alive=75,  # Longer than load balancers', which must be the ones to close a connection.
-            timeout_graceful_shutdown=25,
+            timeout_keep_alive=limits.MAX_IDLE_SECONDS,
+            timeout_graceful_shutdown=limits.MAX_SHUTDOWN_SECONDS,
             timeout_worker_healthcheck=60,
         )
         if token and len(token) < _SHORT_TOKEN:
@@ -129,7 +166,8 @@ def serve(
             alone.run([listener])
             return
         load(path, model)  # A bad file gets one message, not one a worker.
-        with TemporaryDirectory(prefix="uptdnet-metrics-") as os.environ[SHARED_FOLDER]:
+        with temporary_folder() as counts:
+            os.environ[SHARED_FOLDER] = str(counts)
             shared: Any = SharedPort(listener) if sys.platform == "linux" else listener
             team = _Team(config, [shared])
             team.announce = partial(ready, url)
