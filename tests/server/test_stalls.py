@@ -55,7 +55,7 @@ def wait_for(condition):
 
 @pytest.fixture(scope="module")
 def impatient(running, model_file):
-    with running(GATED, model_file, BODY_SECONDS="1") as server:
+    with running(GATED, model_file, BODY_SECONDS="1.5") as server:
         yield server
         assert server.log == ""
 

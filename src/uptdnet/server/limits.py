@@ -56,17 +56,20 @@ def _check_size(size: int) -> None:
 async def read_body(http: Http) -> bytes:
     """Stops at the first chunk past the limit, whether or not the client declared a length."""
     _check_size(int(http.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async with asyncio.timeout(MAX_BODY_SECONDS):
-            while (message := await http.receive())["type"] != "http.disconnect":
-                body += message.get("body", b"")
-                _check_size(len(body))
-                if not message.get("more_body"):
-                    return bytes(body)
-    except TimeoutError:
-        raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
-    raise ClientDisconnect
+    message = await http.receive()  # If nothing comes, `Connection` hands over an empty piece within a second.
+    body = bytearray(message.get("body", b""))
+    if message.get("more_body"):  # Most bodies come in one piece, and are spared the timer.
+        try:
+            async with asyncio.timeout(MAX_BODY_SECONDS):
+                while message.get("more_body"):
+                    message = await http.receive()
+                    body += message.get("body", b"")
+                    _check_size(len(body))
+        except TimeoutError:
+            raise Refusal(408, f"The body did not arrive within {MAX_BODY_SECONDS} seconds. Send it again.") from None
+    if message["type"] == "http.disconnect":
+        raise ClientDisconnect
+    return bytes(body)
 
 
 def check_values(body: bytes) -> None:

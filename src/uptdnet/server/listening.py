@@ -82,6 +82,8 @@ class Connection(HttpToolsProtocol):
     def _check_progress(self) -> None:
         cycle, unsent = self.cycle, self.transport.get_write_buffer_size()
         answered = not cycle or cycle.response_complete
+        if not answered and cycle.more_body:
+            cycle.message_event.set()  # `read_body` starts its timer at the first piece, which may be empty.
         progress: object
         if self._stopping:  # Any byte counts, since the shutdown has a limit of its own.
             progress, limit = (self._bytes, unsent), limits.MAX_SHUTDOWN_STALL_SECONDS
