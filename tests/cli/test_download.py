@@ -49,6 +49,14 @@ def test_wrong_or_missing_content_is_not_kept(mirror, tmp_path):
     assert list((tmp_path / "cache").iterdir()) == []
 
 
+def test_a_download_that_is_too_large_is_given_up(mirror, tmp_path, monkeypatch):
+    folder, address = mirror
+    (folder / "Gowalla_Dallas_Austin.csv").write_bytes(bytes(1 << 18))
+    monkeypatch.setattr(downloads, "_LARGEST", 1000)
+    with pytest.raises(UptdnetError, match="larger than"):
+        downloads.fetch("dallas-austin", tmp_path / "cache", address)
+
+
 def test_offline_it_says_what_to_fetch_by_hand(run, tmp_path, monkeypatch):
     monkeypatch.setenv("no_proxy", "127.0.0.1")
     with socket.socket() as closed:
@@ -57,6 +65,7 @@ def test_offline_it_says_what_to_fetch_by_hand(run, tmp_path, monkeypatch):
         result = run("download", "dallas-austin", "--cache", tmp_path, "--mirror", address)
     file = "Gowalla_Dallas_Austin.csv"
     assert (result.returncode, result.stdout) == (1, "")
+    assert "(Connection refused)" in result.stderr
     assert result.stderr.endswith(f"Fetch {downloads.ADDRESS}/{file} by hand and save it as {tmp_path / file}\n")
 
 

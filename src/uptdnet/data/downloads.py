@@ -1,7 +1,9 @@
 """The files that the paper's authors published."""
 
 import hashlib
+import io
 from pathlib import Path
+from typing import Any
 
 from uptdnet import progress
 from uptdnet.errors import UptdnetError
@@ -29,28 +31,36 @@ def _checksums(content: bytes) -> set[str]:
     return {f"sha256:{hashlib.sha256(content).hexdigest()}", f"git:{blob.hexdigest()}"}
 
 
+class _Bounded(io.BytesIO):
+    def write(self, data: Any) -> int:
+        if self.tell() > _LARGEST:
+            raise OSError("it is larger than any of the authors' files")
+        return super().write(data)
+
+
 def fetch(name: str, cache: Path | None = None, address: str = ADDRESS) -> Path:
     """The path of a verified copy, downloaded unless `cache` has one."""
-    from http.client import HTTPException
-    from urllib.request import urlopen
-
-    from platformdirs import user_cache_path
+    import pooch
 
     if name.lower() not in FILES:
         raise UptdnetError(f"There is no file {name!r} to download. Give one of: {', '.join(FILES)}.")
     file, checksum = FILES[name.lower()]
-    path, url = (cache or user_cache_path("uptdnet")).expanduser().absolute() / file, f"{address.rstrip('/')}/{file}"
+    path, url = (cache or pooch.os_cache("uptdnet")).expanduser().absolute() / file, f"{address.rstrip('/')}/{file}"
     if path.is_file() and checksum in _checksums(path.read_bytes()):
         return path
     path.parent.mkdir(parents=True, exist_ok=True)
     by_hand = f"Fetch {ADDRESS}/{file} by hand and save it as {path}"
     progress.step(f"Downloading {url}")
+    # Not `pooch.retrieve`, which cannot check git's checksums and, if it is killed, leaves its draft for good.
+    received = _Bounded()
     try:
-        with urlopen(url, timeout=_PATIENCE) as response:
-            content = response.read(_LARGEST)
-    except (OSError, HTTPException, ValueError) as error:
-        raise UptdnetError(f"Cannot download {url} ({getattr(error, 'reason', error)}). {by_hand}") from error
-    if checksum not in _checksums(content):
+        pooch.HTTPDownloader(timeout=_PATIENCE, chunk_size=1 << 16)(url, received, None)
+    except (OSError, ValueError) as error:
+        cause: BaseException = error
+        while cause.__context__:  # The innermost is the plainest, such as "Connection refused".
+            cause = cause.__context__
+        raise UptdnetError(f"Cannot download {url} ({getattr(cause, 'strerror', None) or cause}). {by_hand}") from error
+    if checksum not in _checksums(content := received.getvalue()):
         raise UptdnetError(
             f"What {url} sent does not have the checksum of the authors' file, and was not kept. {by_hand}"
         )
