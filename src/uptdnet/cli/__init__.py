@@ -1,14 +1,12 @@
 """The `uptdnet` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
-import io
-import os
 import sys
 
 import typer
 
 from uptdnet.cli import demo, download, evaluate, fit, inspect, models, recommend, reproduce, serve, tune
 from uptdnet.cli.cluster import on_cluster
-from uptdnet.cli.output import show_progress
+from uptdnet.cli.output import command_output
 from uptdnet.errors import UptdnetError
 
 app = typer.Typer(
@@ -34,13 +32,8 @@ for command in (
 
 
 def main() -> None:
-    for stream in ("stdout", "stderr"):
-        if getattr(sys, stream) is None:  # It was closed, as by `2>&-`.
-            setattr(sys, stream, open(os.devnull, "w", encoding="utf-8"))  # noqa: SIM115, PTH123
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(errors="backslashreplace")
     try:
-        with show_progress():
+        with command_output():
             app()
     except UptdnetError as error:
         sys.exit(f"Error: {error}")

@@ -1,13 +1,40 @@
 """`uptdnet models`."""
 
-import inspect
-from typing import Annotated
+from contextlib import suppress
+from typing import Annotated, Any
 
 import typer
 
 from uptdnet.cli.options import AsJson
 from uptdnet.cli.output import show, show_json
+from uptdnet.errors import MissingExtra, install_command
 from uptdnet.text import table
+
+
+def _describe(name: str) -> dict[str, Any]:
+    """The settings and variants of a network are None without PyTorch."""
+    from uptdnet.models.registry import make_model, model_summary
+
+    with suppress(MissingExtra):
+        model = make_model(name)
+        settings = model.settings.model_dump(mode="json")
+        return {"summary": model_summary(model.name), "settings": settings, "variants": list(model.variants)}
+    return {"summary": model_summary(name), "settings": None, "variants": None}
+
+
+def _explain(name: str, as_json: bool) -> None:
+    from uptdnet.models.registry import make_model
+
+    model, about = make_model(name), _describe(name)
+    if as_json:
+        show_json({name: about})
+        return
+    show(about["summary"])
+    if fields := model.settings_class().model_fields:
+        rows = [(key, str(value), fields[key].description or "") for key, value in about["settings"].items()]
+        show("\n" + table(["Setting", "Default", "Meaning"], rows))
+    if model.variants:
+        show("\nVariants: " + ", ".join(f"{model.name}:{variant}" for variant in model.variants))
 
 
 def models(
@@ -15,28 +42,19 @@ def models(
     as_json: AsJson = False,
 ) -> None:
     """List the models and their settings."""
-    from uptdnet.models.registry import make_model, model_names
+    from uptdnet.models.registry import model_names
 
-    found = {each: make_model(each) for each in ([name] if name else model_names())}
-    summaries = {label: (inspect.getdoc(model) or "").partition("\n")[0] for label, model in found.items()}
-    settings = {label: model.settings.model_dump(mode="json") for label, model in found.items()}
+    if name:
+        _explain(name, as_json)
+        return
+    found = {each: _describe(each) for each in model_names()}
     if as_json:
-        show_json(
-            {
-                label: {"summary": summaries[label], "settings": settings[label], "variants": list(model.variants)}
-                for label, model in found.items()
-            }
-        )
-    elif name:
-        fields = found[name].settings_class().model_fields
-        show(summaries[name])
-        if fields:
-            rows = [(key, str(value), fields[key].description or "") for key, value in settings[name].items()]
-            show("\n" + table(["Setting", "Default", "Meaning"], rows))
-        if variants := found[name].variants:
-            show("\nVariants: " + ", ".join(f"{found[name].name}:{variant}" for variant in variants))
-    else:
-        show(table(["Model", "What it does"], summaries.items()))
-        pairs = {label: " ".join(f"{key}={value}" for key, value in each.items()) for label, each in settings.items()}
-        show("\n" + table(["Model", "Settings"], ((label, text) for label, text in pairs.items() if text)))
-        show("\n`uptdnet models NAME` explains a model's settings and lists its variants.")
+        show_json(found)
+        return
+    show(table(["Model", "What it does"], ((each, about["summary"]) for each, about in found.items())))
+    settings = {each: about["settings"] for each, about in found.items()}
+    rows = [(each, " ".join(f"{key}={own[key]}" for key in own)) for each, own in settings.items() if own]
+    show("\n" + table(["Model", "Settings"], rows))
+    if missing := [each for each, own in settings.items() if own is None]:
+        show(f"\nThese need PyTorch: {', '.join(missing)}. {install_command('paper')}")
+    show("\n`uptdnet models NAME` explains a model's settings and lists its variants.")

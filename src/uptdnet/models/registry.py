@@ -1,6 +1,7 @@
 """Models by name. A model's module is imported only when the model is used."""
 
-from importlib import import_module
+import ast
+from importlib import import_module, resources
 from typing import Any, TypeAlias
 
 from uptdnet.errors import UptdnetError, nearest_names
@@ -34,6 +35,14 @@ _CLASSES = {
 def model_names() -> list[str]:
     """The name of every model that comes with the package, without variants."""
     return list(_CLASSES)
+
+
+def model_summary(name: str) -> str:
+    """The first line of a model's docstring. It is read from the source, which a plain install may fail to import."""
+    module, _, attribute = _CLASSES[name].partition(":")
+    source = resources.files("uptdnet.models").joinpath(f"{module.replace('.', '/')}.py").read_bytes()
+    found = next(node for node in ast.parse(source).body if isinstance(node, ast.ClassDef) and node.name == attribute)
+    return (ast.get_docstring(found) or "").partition("\n")[0]
 
 
 def model_class(name: str) -> type[Model]:
