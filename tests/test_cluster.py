@@ -1,10 +1,11 @@
-"""Real Ray clusters, wholly on loopback: a local one, and one of two nodes with a core each."""
+"""Real clusters: the local pool, and two Ray nodes with a core each, wholly on loopback."""
 
 import json
 import logging
 import os
 import secrets
 import signal
+import subprocess
 import sys
 import tempfile
 import time
@@ -14,61 +15,39 @@ from contextvars import Context
 from functools import partial
 from itertools import count, islice
 from operator import mul, truediv
-from pathlib import Path
 from uuid import uuid4
 
+import cloudpickle
 import numpy as np
 import psutil
 import pytest
 import ray
+from ray._private import ray_constants
+from ray._private.node import Node
 from ray.cluster_utils import Cluster
 from threadpoolctl import threadpool_limits
 
 import uptdnet
-from uptdnet.distributed.connection import on_loopback
-from uptdnet.distributed.workers import Workers
+from uptdnet.distributed import pool, workers
 from uptdnet.models.registry import DEFAULT_MODEL, make_model
 from uptdnet.parallel import spread
-from uptdnet.report.reproduce import reproduce
 
-
-@pytest.fixture(scope="module", autouse=True)
-def ray_folder():
-    """Keep Ray away from the user's own token and folder, and send workers the functions of this file."""
-    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
-        patch.setenv("RAY_TMPDIR", folder)
-        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
-        ray.cloudpickle.register_pickle_by_value(sys.modules[__name__])
-        yield Path(folder)
-
-
-def test_a_local_cluster_is_closed_to_others_and_leaves_nothing_behind(ray_folder):
-    earlier, environment = set(psutil.Process().children(recursive=True)), dict(os.environ)
-    with uptdnet.cluster("local"):
-        assert os.getpid() not in spread(lambda *_: os.getpid(), None, range(4))
-        started = set(psutil.Process().children(recursive=True)) - earlier
-        sockets = [each for process in (*started, psutil.Process()) for each in process.net_connections()]
-        assert {end.ip.removeprefix("::ffff:") for each in sockets for end in (each.laddr, each.raddr) if end} == {
-            "127.0.0.1"
-        }
-        assert not [each for each in started if any(word.endswith("dashboard.py") for word in each.cmdline())]
-        assert [each.stat().st_mode & 0o777 for each in ray_folder.glob("uptdnet-*")] == [0o700]
-        unfinished = spread(mul, 2, count())
-        assert next(unfinished) == 0
-    with pytest.raises(uptdnet.UptdnetError, match="cluster is closed"):
-        next(unfinished)
-    _, left = psutil.wait_procs(started, timeout=10)
-    assert not [each for each in left if each.status() != psutil.STATUS_ZOMBIE]
-    assert not ray.is_initialized()
-    assert not list(ray_folder.glob("uptdnet-*"))
-    assert dict(os.environ) == environment
-    assert list(spread(lambda *_: os.getpid(), None, range(2))) == [os.getpid()] * 2
+cloudpickle.register_pickle_by_value(sys.modules[__name__])  # Workers cannot import this file.
 
 
 @pytest.fixture(scope="module")
 def nodes():
-    with on_loopback():
+    """Ray is kept on loopback, from contacting anyone, and away from the user's own token and folder."""
+    with tempfile.TemporaryDirectory(dir="/tmp") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("RAY_TMPDIR", folder)
+        patch.setenv("RAY_AUTH_TOKEN", secrets.token_hex())
+        patch.setenv("RAY_USAGE_STATS_ENABLED", "0")
+        patch.setenv(ray_constants.ENABLE_RAY_CLUSTERS_ENV_VAR, "0")
+        patch.setattr(ray_constants, "ENABLE_RAY_CLUSTER", False)
+        # Even with the dashboard and usage statistics off, this process would query clouds' metadata addresses.
+        patch.setattr(Node, "start_api_server", lambda *_, **__: None)
         nodes = Cluster()
+        nodes.earlier = set(psutil.Process().children(recursive=True))  # such as other tests' servers
         try:
             nodes.add_node(include_dashboard=False, _system_config={"health_check_period_ms": 500})
             nodes.add_node()
@@ -98,6 +77,28 @@ def test_a_wrong_token_gets_a_message(nodes, run, tmp_path):
 def test_asking_for_gpus_that_are_not_there_does_not_wait_for_ever(nodes):
     with pytest.raises(uptdnet.UptdnetError, match="no GPU"), uptdnet.cluster(nodes.address, gpus=1):
         pass
+
+
+def test_rays_news_of_a_dead_worker_stays_out_of_a_commands_results(nodes, tmp_path):
+    script = """
+import os, pathlib, sys, time
+from uptdnet.cli.cluster import on_cluster
+from uptdnet.cli.output import command_output, show
+from uptdnet.parallel import spread
+
+def die_once(mark, task):
+    if task and not mark.exists():
+        mark.touch()
+        os._exit(1)
+    time.sleep(2)
+    return task
+
+with command_output():
+    on_cluster(lambda: show(str([*spread(die_once, pathlib.Path("mark").absolute(), [0, 1])])))(cluster=sys.argv[1])
+"""
+    done = subprocess.run([sys.executable, "-c", script, nodes.address], capture_output=True, text=True, cwd=tmp_path)
+    assert done.stdout == "[0, 1]\n"
+    assert "worker died" in done.stderr
 
 
 def node():
@@ -150,22 +151,17 @@ def recommending(log, folder):
 
 
 def reproducing(log, folder):
-    return untimed(reproduce(log, folder / uuid4().hex, ["habit", "flashback"], seeds=2, settings={"epochs": 1}))
+    return untimed(
+        uptdnet.reproduce(log, folder / uuid4().hex, ["habit", "flashback"], seeds=2, settings={"epochs": 1})
+    )
 
 
 def tuning(log, folder):
     return uptdnet.tune(log, "habit", trials=6)
 
 
-class TestOnTwoNodes:
-    @pytest.fixture(scope="class", autouse=True)
-    @classmethod
-    def joined(cls, nodes):
-        with uptdnet.cluster(nodes.address):
-            yield
-
-    def test_both_nodes_work(self, tmp_path):
-        assert len(set(spread(meet, tmp_path, range(4)))) == 2
+class AnyCluster:
+    """What holds for every kind of cluster."""
 
     def test_results_keep_their_order_when_later_tasks_end_first(self):
         waits = [0.3, 0, 0.1, 0, 0]
@@ -199,8 +195,8 @@ class TestOnTwoNodes:
         assert list(spread(nested, None, range(3))) == [True] * 3
 
     def test_a_lone_task_spreads_its_own_work(self):
-        (inner,) = spread(lambda *_: set(spread(lambda *_: ray.get_runtime_context().get_task_id(), 0, "ab")), 0, [0])
-        assert len(inner) == 2
+        (inner,) = spread(lambda *_: set(spread(lambda *_: os.getpid(), 0, "ab")) | {os.getpid()}, 0, [0])
+        assert os.getpid() in inner and len(inner) > 1
 
     def test_errors_come_back_as_themselves(self):
         def refuse(_, task):
@@ -213,6 +209,52 @@ class TestOnTwoNodes:
         with pytest.raises(ZeroDivisionError, match="On a worker"):
             list(spread(truediv, 1, [1, 0]))
 
+    def test_a_task_that_always_kills_its_worker_ends_in_a_message(self):
+        results = spread(lambda _, task: time.sleep(1) if task else os.kill(os.getpid(), signal.SIGKILL), None, [1, 0])
+        assert next(results) is None
+        with pytest.raises(uptdnet.UptdnetError, match="could not finish a task"):
+            next(results)
+
+    def test_warnings_reach_the_user(self, travellers, caplog):
+        with caplog.at_level(logging.WARNING, "uptdnet"):
+            uptdnet.evaluate(travellers.drop("category"), ["popular", make_model("uptdnet", epochs=1)])
+        assert caplog.text.count("similarity loss is off") == 1
+        with pytest.warns(RuntimeWarning, match="mind this"):
+            list(spread(warnings.warn, "mind this", [RuntimeWarning] * 2))
+
+    @pytest.mark.parametrize("job", [fitting, evaluating, recommending, reproducing, tuning])
+    def test_the_same_results_as_one_process_though_a_worker_is_killed(self, job, log, tmp_path, monkeypatch):
+        with threadpool_limits(2):  # Workers have one thread.
+            alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.
+        mark, unharmed = tmp_path / "killed", workers.Workers._sharing
+        monkeypatch.setattr(
+            workers.Workers,
+            "_sharing",
+            lambda self, work, shared: unharmed(self, partial(die_once, mark, work), shared),
+        )
+        assert job(log, tmp_path) == alone
+        assert mark.exists()
+
+
+class TestOnTwoNodes(AnyCluster):
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def joined(cls, nodes):
+        with uptdnet.cluster(nodes.address):
+            yield
+
+    def test_these_nodes_keep_to_loopback(self, nodes):
+        assert list(spread(mul, 2, range(2))) == [0, 2]
+        ends = set()
+        for process in {psutil.Process(), *psutil.Process().children(recursive=True)} - nodes.earlier:
+            with suppress(psutil.NoSuchProcess):
+                assert not [word for word in process.cmdline() if word.endswith("dashboard.py")]
+                ends |= {end.ip for each in process.net_connections() for end in (each.laddr, each.raddr) if end}
+        assert {each.removeprefix("::ffff:") for each in ends} == {"127.0.0.1"}
+
+    def test_both_nodes_work(self, tmp_path):
+        assert len(set(spread(meet, tmp_path, range(4)))) == 2
+
     def test_code_that_a_worker_lacks_is_named(self, tmp_path, monkeypatch):
         (tmp_path / "only_here.py").write_text("def first(shared, task):\n    return shared\n")
         monkeypatch.syspath_prepend(tmp_path)
@@ -224,10 +266,6 @@ class TestOnTwoNodes:
         with pytest.raises(uptdnet.UptdnetError, match=r"Install 0\.0\.1"):
             list(spread(mul, 1, range(2)))
 
-    def test_a_task_that_always_kills_its_worker_ends_in_a_message(self):
-        with pytest.raises(uptdnet.UptdnetError, match="could not finish a task"):
-            list(spread(lambda _, task: task or os.kill(os.getpid(), signal.SIGKILL), None, [0, 1]))
-
     def test_an_open_connection_is_shared_and_left_open(self, nodes):
         with pytest.raises(uptdnet.UptdnetError, match="address auto"), uptdnet.cluster(nodes.address):
             pass
@@ -235,26 +273,7 @@ class TestOnTwoNodes:
             assert list(spread(mul, 2, range(2))) == [0, 2]
         assert list(spread(mul, 3, range(2))) == [0, 3]
 
-    def test_warnings_reach_the_user(self, travellers, caplog):
-        with caplog.at_level(logging.WARNING, "uptdnet"):
-            uptdnet.evaluate(travellers.drop("category"), ["popular", make_model("uptdnet", epochs=1)])
-        assert caplog.text.count("similarity loss is off") == 1
-        with pytest.warns(RuntimeWarning, match="mind this"):
-            list(spread(warnings.warn, "mind this", [RuntimeWarning] * 2))
-
-    @pytest.mark.parametrize("job", [fitting, evaluating, recommending, reproducing, tuning])
-    def test_the_same_results_as_one_process_though_a_worker_is_killed(self, job, log, tmp_path, monkeypatch, capfd):
-        with threadpool_limits(2):  # Workers have one thread.
-            alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.
-        mark, unharmed = tmp_path / "killed", Workers.spread
-        monkeypatch.setattr(
-            Workers, "spread", lambda self, function, *rest: unharmed(self, partial(die_once, mark, function), *rest)
-        )
-        assert job(log, tmp_path) == alone
-        assert mark.exists()
-        assert capfd.readouterr().out == ""
-
-    def test_a_whole_node_may_be_lost(self, nodes, tmp_path, capfd):
+    def test_a_whole_node_may_be_lost(self, nodes, tmp_path):
         def task_of(folder, task):
             meet(folder, task)
             time.sleep(0.1)
@@ -264,4 +283,14 @@ class TestOnTwoNodes:
         assert next(results) == 0
         nodes.remove_node(*nodes.worker_nodes, allow_graceful=False)
         assert list(results) == list(range(1, 20))
-        assert capfd.readouterr().out == ""
+
+
+class TestOnThisMachine(AnyCluster):
+    @pytest.fixture(scope="class", autouse=True)
+    @classmethod
+    def joined(cls):
+        with pytest.MonkeyPatch.context() as patch:
+            patch.setattr(pool, "cpu_count", lambda: 2)
+            patch.setattr(pool.Pool, "spread", workers.Workers.spread)  # Streams too go straight to the workers.
+            with uptdnet.cluster("local"):
+                yield

@@ -19,7 +19,14 @@ def test_without_a_cluster_tasks_run_here_in_order_and_only_when_asked_for():
 
 def test_without_ray_the_message_says_how_to_get_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "ray", None)
-    with pytest.raises(uptdnet.UptdnetError, match=r"needs Ray.*pip install"), uptdnet.cluster("local"):
+    with pytest.raises(uptdnet.UptdnetError, match=r'pip install ".\[ray\]"'), uptdnet.cluster("auto"):
+        pass
+
+
+def test_rays_own_variable_cannot_start_a_cluster(monkeypatch):
+    monkeypatch.setenv("RAY_ADDRESS", "local")
+    monkeypatch.setattr("ray.init", lambda *_, **__: pytest.fail("it called Ray"))
+    with pytest.raises(uptdnet.UptdnetError, match="RAY_ADDRESS"), uptdnet.cluster("auto"):
         pass
 
 

@@ -3,10 +3,9 @@
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
-from importlib.util import find_spec
 from typing import TYPE_CHECKING, TypeVar
 
-from uptdnet.errors import UptdnetError
+from uptdnet.errors import require_extra
 
 if TYPE_CHECKING:
     from uptdnet.distributed.workers import Workers
@@ -33,18 +32,21 @@ def spread(function: Callable[[Shared, Task], Result], shared: Shared, tasks: It
 
 @contextmanager
 def cluster(address: str = "local", *, gpus: float = 0) -> Iterator[None]:
-    """Inside this block, `fit`, `evaluate`, `tune`, `reproduce` and `recommend_many` share their work out over Ray.
+    """Inside this block, `fit`, `evaluate`, `tune`, `reproduce` and `recommend_many` share their work out.
 
-    `address` is `local` for a private cluster on this machine's cores, `HOST:PORT` for the head of a running one, or
-    `auto` for the one that this machine or program has joined. `gpus` is the share of a GPU that each task reserves.
+    `address` is `local` for this machine's cores, `HOST:PORT` for the head of a running Ray cluster, or `auto` for the
+    one that this machine or program has joined. `gpus` is the share of a GPU that each task reserves.
     """
-    if find_spec("ray") is None:
-        raise UptdnetError("A cluster needs Ray, which is not installed. Add it with: pip install 'ray>=2.61'")
-    from uptdnet.distributed.connection import connected
-    from uptdnet.distributed.workers import Workers
+    if address == "local":
+        from uptdnet.distributed.pool import local_workers
 
-    with connected(address, gpus):
-        workers = Workers(gpus)
+        opening = local_workers(gpus)
+    else:
+        require_extra("ray", "Any cluster but local", "ray")
+        from uptdnet.distributed.ray_cluster import ray_workers
+
+        opening = ray_workers(address, gpus)
+    with opening as workers:
         token = _workers.set(workers)
         try:
             yield

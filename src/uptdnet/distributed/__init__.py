@@ -1,1 +1,1 @@
-"""What `parallel.cluster` runs on. Only this package imports Ray."""
+"""What `parallel.cluster` runs on: a pool of processes on this machine, or a Ray cluster."""
