@@ -40,12 +40,12 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> str:
     from rich.segment import Segment, SegmentLines
     from rich.table import Table
 
-    grid, columns = Table.grid(padding=(0, 2)), []
+    grid, columns = Table.grid(), []
     for column in zip(header, *rows, strict=True):
         title, *cells = (printable(f"{cell:,}" if isinstance(cell, int) else str(cell)) for cell in column)
         width, figures = max(map(cell_len, (title, *cells))), all(map(_FIGURE.fullmatch, cells))
         texts = [" " * (width - cell_len(text)) * figures + text for text in (title, "-" * width, *cells)]
-        grid.add_column(width=width)
+        grid.add_column(width=width + 2)
         columns.append(SegmentLines([[Segment(text)] for text in texts], new_lines=True))
     # A whole column is one cell of finished lines: Rich lays that out many times as fast, and looks for no markup.
     grid.add_row(*columns)

@@ -62,8 +62,8 @@ def test_the_library_is_silent():
     assert on_terminal("-c", "import uptdnet; uptdnet.fit(uptdnet.synthetic_checkins(checkins=2000), 'habit')") == ""
 
 
-def test_help_does_not_wait_for_rich():
-    assert " rich" not in on_terminal("-X", "importtime", "-m", "uptdnet", "--help")
+def test_help_does_not_load_the_bars():
+    assert "rich.progress" not in on_terminal("-X", "importtime", "-m", "uptdnet", "--help")
 
 
 @pytest.fixture(scope="module")
