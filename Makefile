@@ -2,8 +2,10 @@ PYTHON ?= python3
 VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
+# The tests take a process a core. PyTorch's threads would wait for each other's cores, which is many times slower.
+PYTEST = OMP_NUM_THREADS=1 $(1)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
-.PHONY: demo install test lint benchmark constraints
+.PHONY: demo install test test-oldest lint benchmark constraints
 
 demo: install
 	$(BIN)/uptdnet demo
@@ -11,9 +13,12 @@ demo: install
 install: $(VENV)/.product
 
 # ARGS goes to pytest, or to the benchmarks: make test ARGS="-k cluster"
-# The tests take a process a core. PyTorch's threads would wait for each other's cores, which is many times slower.
 test: $(VENV)/.tools
-	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+	$(call PYTEST,$(VENV))
+
+# The tests, on the oldest release that pyproject.toml allows of each library. Use Python 3.11: some lack later builds.
+test-oldest: $(VENV)/oldest/.tools
+	$(call PYTEST,$(VENV)/oldest)
 
 lint: $(VENV)/.tools
 	$(BIN)/ruff check .
@@ -38,10 +43,18 @@ $(BIN)/python:
 	$(PYTHON) -m venv $(VENV) || { rm -f $@; exit 1; }
 
 $(VENV)/.product: pyproject.toml constraints.txt | $(BIN)/python
-	@echo "Installing into $(VENV). The first time, this takes a few minutes."
+	@echo "Installing into $(VENV). The first time, this takes about a minute."
 	$(INSTALL) .
 	@touch $@
 
 $(VENV)/.tools: $(VENV)/.product
 	$(INSTALL) ".[dev]"
+	@touch $@
+
+# PyTorch stays at its pin, which spares a second download of several gigabytes.
+$(VENV)/oldest/.tools: pyproject.toml | $(BIN)/python
+	$(PYTHON) -m venv --clear $(@D)
+	sed -nE '/"(torch|hatchling)>/d; s/.*"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(@D)/pins
+	grep ^torch== constraints.txt >> $(@D)/pins
+	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins --editable ".[dev]"
 	@touch $@
