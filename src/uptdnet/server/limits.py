@@ -19,6 +19,9 @@ MIB = 2**20
 MAX_HEAD_BYTES = 64 * 1024
 MAX_BODY_BYTES = 16 * MIB
 MAX_BODY_SECONDS = 60
+MAX_IDLE_SECONDS = 75  # Longer than load balancers', which must be the ones to close a connection.
+MAX_SHUTDOWN_SECONDS = 25
+MAX_SHUTDOWN_STALL_SECONDS = 3
 MAX_VALUES = 1_000_000
 MAX_FIELDS = 1_000
 MAX_BATCH = 1_000
@@ -53,7 +56,7 @@ def _check_size(size: int) -> None:
 async def read_body(http: Http) -> bytes:
     """Stops at the first chunk past the limit, whether or not the client declared a length."""
     _check_size(int(http.headers.get("content-length", 0)))
-    message = await http.receive()
+    message = await http.receive()  # If nothing comes, `Connection` hands over an empty piece within a second.
     body = bytearray(message.get("body", b""))
     if message.get("more_body"):  # Most bodies come in one piece, and are spared the timer.
         try:
