@@ -1,14 +1,24 @@
 """Print the tables of docs/accuracy.md and docs/model.md, on test rows. Make no choice by them."""
 
 import argparse
+import csv
 import os
 from collections.abc import Iterable
+from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
+import numpy as np
+import polars as pl
+
 import uptdnet
 from benchmarks.inputs import REAL
-from uptdnet.models.plus.inputs import Group
+from uptdnet.data.clock import to_time
+from uptdnet.data.read import read_checkins
+from uptdnet.evaluation.evaluate import compare, labelled
+from uptdnet.evaluation.outings import ASKERS, Outings
+from uptdnet.evaluation.protocols import Benchmark, make_benchmark
+from uptdnet.models.plus.features.declare import Group
 from uptdnet.models.plus.model import UptdnetPlus
 
 BENCHMARKS = {
@@ -36,12 +46,12 @@ def _figure(value: float, interval: list[float], sign: str = "") -> str:
     return "{:{s}.3f} ({:{s}.3f} to {:{s}.3f})".format(value, *interval, s=sign).replace("0.", ".")
 
 
-def _mrr(figures: dict[str, Any]) -> str:
-    return _figure(figures["mrr"], figures["intervals"]["mrr"])
+def _mrr(figures: dict[str, Any], key: str = "mrr") -> str:
+    return _figure(figures[key], figures["intervals"][key])
 
 
-def _gain(figures: dict[str, Any], other: str) -> str:
-    return _figure(figures["differences"][other]["mrr"], figures["differences"][other]["interval"], "+")
+def _gain(figures: dict[str, Any], other: str, key: str = "mrr") -> str:
+    return _figure(figures["differences"][other][key], figures["differences"][other]["interval"], "+")
 
 
 def _slices(result: dict[str, Any]) -> dict[str, dict[str, Any]]:
@@ -66,6 +76,61 @@ def _against_counting(title: str, models: dict[str, Any]) -> list[Any]:
 def _evaluate(data: Path, benchmark: str, models: Any, **options: Any) -> dict[str, Any]:
     log, protocol, cities = BENCHMARKS[benchmark]
     return uptdnet.evaluate(data / "data" / REAL[log], models, protocol, cities=cities, **options)
+
+
+def _new_york(data: Path, **columns: str) -> Benchmark:
+    """The file's own training rows train, and all of its test rows are asked about. Its names are left out."""
+    path = data / "data" / "foursquare_nyc.csv.gz"
+    log, times = read_checkins(path, columns={"name": ""} | columns), pl.read_csv(path, columns=["time", "split"])
+    val, test = (to_time(datetime.fromisoformat(times.filter(split=each)["time"].min())) for each in ("val", "test"))
+    asked, nobody = np.flatnonzero(log.time >= test), np.zeros(len(log.users), bool)
+    return Benchmark(protocol="temporal", log=log, trains=log.time < val, asked=asked, withheld=nobody, everyone=True)
+
+
+def _by_labels(data: Path, benchmark: Benchmark, categorised: uptdnet.Log | None = None) -> Outings:
+    """Outings and duds by the benchmark's labels of categories, which the product never reads."""
+    with (data / "data" / "categories" / "labels.csv").open(encoding="utf-8") as file:
+        labels, places = dict(csv.reader(file)), (categorised or benchmark.log).places
+    category = places.category[places.ids.numbers(benchmark.log.places.ids.ids)]
+    label = np.array([*map(labels.get, places.categories.ids), None])[category]
+    return Outings(benchmark=benchmark, outing=label == "outing", dud=label == "dud", category=category)
+
+
+def _labelled_logs(data: Path) -> dict[str, Outings]:
+    washington, new_york = make_benchmark(read_checkins(data / "data" / REAL["washington"])), _new_york(data)
+    return {
+        "W-B": _by_labels(data, washington),
+        "New York": _by_labels(data, new_york),
+        "New York, categories blanked": _by_labels(data, _new_york(data, category=""), new_york.log),
+    }
+
+
+def _share(figures: dict[str, Any], key: str) -> str:
+    return "{:.1%} ({:.1%} to {:.1%})".format(figures[key], *figures["intervals"][key])
+
+
+def outings(data: Path) -> None:
+    """The mode `suggest`, for known users and for newcomers."""
+    rows = []
+    for title, each in _labelled_logs(data).items():
+        result = compare(each, labelled(["popular", "nearest", PLUS]), seeds=3)["outings"]
+        for asker in ASKERS:
+            models = {name: askers[asker] for name, askers in result["models"].items()}
+            ranked = [_mrr(figures, "mrr@10") for figures in models.values()]
+            shares = [_share(models[PLUS], key) for key in ("duds", "crowded")]
+            rows.append(
+                [f"{title} ({result['queries']})", asker, *ranked, _gain(models[PLUS], "popular", "mrr@10"), *shares]
+            )
+    _table(["Outings", "User", "`popular`", "`nearest`", PLUS, "Less `popular`", "Duds", "Crowded"], rows)
+
+
+def predict(data: Path) -> None:
+    """The next check-in, asked a second after the last."""
+    rows = []
+    for benchmark in list(BENCHMARKS)[1::2]:
+        slices = _slices(_evaluate(data, benchmark, [*COUNTING, PLUS], seeds=3, blind_time=True))
+        rows += [_against_counting(f"{benchmark}, {title}", slices[title]) for title in ("all", "revisit", "discovery")]
+    _table(["Slice", "Queries", PLUS, "Best counting", "Difference"], rows)
 
 
 def headline(data: Path) -> None:
@@ -100,25 +165,23 @@ def withheld(data: Path) -> None:
 
 
 def worth(data: Path) -> None:
-    """The change in MRR when a group of inputs is switched off and the model is fitted again."""
+    """The change in MRR when a group of features is switched off and the model is fitted again."""
     groups = [*get_args(Group), "taste-here,taste-home"]
     models = {PLUS: UptdnetPlus()} | {group: UptdnetPlus(without=group) for group in groups}
-    results = {
-        "Gowalla temporal": _evaluate(data, "Gowalla temporal", models),
-        "W-B temporal": _evaluate(data, "W-B temporal", models, seeds=3),
-        "Synthetic": uptdnet.evaluate(uptdnet.synthetic_checkins(), models),
-    }
-    columns = {
-        f"{name}, {title}": _slices(each)[title] for name, each in results.items() for title in ("all", "discovery")
-    }
-    rows = [[f"`{group}`", *(_gain(each[group], PLUS) for each in columns.values())] for group in groups]
-    _table(["Without", *columns], [["nothing", *(_mrr(each[PLUS]) for each in columns.values())], *rows])
+    columns = {"Gowalla, `checkin`": (_evaluate(data, "Gowalla temporal", models, seeds=3)["models"], "mrr")}
+    for title, each in list(_labelled_logs(data).items())[:2]:
+        result = compare(each, models, seeds=3)
+        known = {name: askers["known"] for name, askers in result["outings"]["models"].items()}
+        columns |= {f"{title}, `checkin`": (result["models"], "mrr"), f"{title}, `suggest`": (known, "mrr@10")}
+    rows = [[f"`{group}`", *(_gain(each[group], PLUS, key) for each, key in columns.values())] for group in groups]
+    _table(["Without", *columns], [["nothing", *(_mrr(each[PLUS], key) for each, key in columns.values())], *rows])
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (headline, withheld, worth)}
+    parts = {each.__name__: each for each in (outings, predict, headline, withheld, worth)}
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=os.environ.get("UPTDNET_TEST_DATA", "."), help="holds data/")
     options = parser.parse_args()
-    parts[options.part](options.data)
+    with uptdnet.cluster("local"):
+        parts[options.part](options.data)

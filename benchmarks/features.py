@@ -49,6 +49,8 @@ def _library(bench: Bench, name: str, model: uptdnet.Recommender, one: Requests,
         "no history": {"user": None},
         "50 sent check-ins": {"user": None, "time": None, "history": history_of(log, slice(0, 50))},
         "near, with filters": {"city": None, "near": centre, "radius_km": 3, "new_only": True},
+        "mode checkin": {"mode": "checkin"},
+        "interests and like": {"interests": ["food"], "like": [places.ids[int(log.visitors.argmax())]]},
         "k = 1,000": {"k": 1000},
     }
     for kind, fields in kinds.items():

@@ -1,6 +1,9 @@
 """The parts, in the order in which they run. Each yields its figures as it gets them."""
 
+import os
 import re
+import subprocess
+import sys
 from collections.abc import Callable, Iterator
 from functools import partial
 
@@ -12,6 +15,7 @@ from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_
 from benchmarks.measure import Figure, command, latency, timed
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
+from uptdnet.index.index import Index
 from uptdnet.models.registry import make_model
 
 
@@ -22,10 +26,33 @@ def prepare(bench: Bench) -> Iterator[Figure]:
     peer.environment(bench)
 
 
+def _compiling(bench: Bench) -> Iterator[Figure]:
+    script = "import uptdnet; uptdnet.fit(uptdnet.synthetic_checkins(20, 40, 2, 400)).recommend(city='Lisbon')"
+    run = partial(subprocess.run, [sys.executable, "-c", script], env=os.environ | {"NUMBA_CACHE_DIR": str(bench.work)})
+    first, second = (timed(partial(run, check=True))[1] for _ in range(2))
+    yield Figure("Compiling on first use", first - second, "s", "a first fit and request, less a second", most=11)
+
+
+def indexing(bench: Bench) -> Iterator[Figure]:
+    """Building the index, which a model file does not hold, and extending it."""
+    for name in "gowalla", "million":
+        fitted = uptdnet.load(bench.fitted(name)[0])
+        log, city = fitted.log, fitted.cities[largest_city(fitted.log)]
+        fitted.recommend(city=city)  # This loads the compiled code.
+        model = uptdnet.Recommender(fitted.model, log, data_fingerprint=fitted.fingerprint)
+        yield Figure(f"{name}: the first request", 1000 * timed(model.recommend, {"city": city})[1], "ms", city)
+        seconds = timed(list, model.recommend_many({"city": each} for each in model.cities))[1]
+        yield Figure(f"{name}: then one in each city", seconds, "s", f"{len(model.cities)} cities")
+        late = log.time >= np.sort(log.time)[-min(1_000, len(log) // 2)]
+        seconds = timed(Index(log.with_rows(~late)).extended, log.select(late))[1]
+        yield Figure(f"{name}: adding {late.sum():,} check-ins", 1000 * seconds, "ms")
+
+
 def start(bench: Bench) -> Iterator[Figure]:
     """Commands that need no log. The demo also leaves any compiled code cached for the other parts."""
     yield command("--help", repeats=2 * bench.repeats - 1).figure("Command: --help", most=0.3)
     yield command("models").figure("Command: models")
+    yield from _compiling(bench)
     yield command("demo").figure("Command: demo", most=60)
 
 
@@ -51,11 +78,13 @@ def reading(bench: Bench) -> Iterator[Figure]:
 
 
 def _shortlist_recall(model: uptdnet.Recommender, city: int) -> Iterator[Figure]:
-    """How much of the top ten that a closer look at every place would give is served."""
+    """How much of the top ten that ranking every place would give is served."""
     if "shortlist" in model.info()["settings"]:
-        thorough = make_model(model.model, shortlist=2 * len(model.log.places)).restore(model.log, model.model.state)
-        queries = [model.ask(request).query for request in visitors_requests(model.log, 100, city)]
-        tops = ([set(np.argsort(-each.score(query))[:10]) for each in (model.model, thorough)] for query in queries)
+        unlimited = make_model(model.model, shortlist=len(model.log.places)).restore(model.model.state)
+        thorough, requests = uptdnet.Recommender(unlimited, model.log), visitors_requests(model.log, 100, city)
+        tops = (
+            [{place.poi for place in each.recommend(request)} for each in (model, thorough)] for request in requests
+        )
         recall = np.mean([len(served & best) / len(best) for served, best in tops])
         yield Figure("Recall of the shortlist", 100 * float(recall), "%", "of the top ten without one; 100 requests")
 
@@ -131,8 +160,6 @@ def cluster(bench: Bench) -> Iterator[Figure]:
             features.batch_file(bench, requests),
         ),
     }
-    idle = command("recommend", model, f"--city={requests[0]['city']}", "--cluster=local")
-    yield Figure("Starting and stopping a local cluster, with one request", idle.seconds, "s")
     for title, arguments in jobs.items():
         yield command(*arguments).figure(f"{title}: one process")
         yield Figure(f"{title}: --cluster local", command(*arguments, "--cluster=local").seconds, "s")
@@ -157,6 +184,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "scale": scale,
     "metropolis": metropolis,
     "shortlist": shortlist,
+    "indexing": indexing,
     "load": load,
     **{name: partial(features.on_log, name) for name in ("gowalla", "washington", "million")},
     "cluster": cluster,

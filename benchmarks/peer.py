@@ -109,7 +109,7 @@ def compare(bench: Bench) -> Iterator[Figure]:
     one, batch = _speeds(bench, "stored history", whole, requests_at(benchmark.log, benchmark.asked), singles)
     yield from (one, batch)
     sending = _with_later_checkins(benchmark)
-    yield from _speeds(bench, "later check-ins sent", uptdnet.Recommender(fitted), sending, singles)
+    yield from _speeds(bench, "later check-ins sent", uptdnet.Recommender(fitted, train), sending, singles)
     runs = {bench.model: [rank_targets(benchmark, fitted)]}
 
     found = _ask_peer(bench, benchmark, queries, singles)
@@ -119,9 +119,9 @@ def compare(bench: Bench) -> Iterator[Figure]:
     yield Figure("SASRec: one request", peer_one, "ms", "through its `recommend`")
     yield Figure("SASRec: its network alone", 1000 * float(found["bare_seconds"]), "ms", "tensors in, top ten out")
     yield Figure("SASRec: batch", peer_batch, "a second", "one call for each city")
-    yield Figure("Faster than SASRec: fit", peer_fit / fit_seconds, "times", "goal 10", least=4)
-    yield Figure("Faster than SASRec: one request", peer_one / one.value, "times", "goal 60; stored history", least=15)
-    yield Figure("Faster than SASRec: batch", batch.value / peer_batch, "times", "goal 5; stored history", least=2)
+    yield Figure("Faster than SASRec: fit", peer_fit / fit_seconds, "times", "goal 40", least=20)
+    yield Figure("Faster than SASRec: one request", peer_one / one.value, "times", "goal 100; stored history", least=40)
+    yield Figure("Faster than SASRec: batch", batch.value / peer_batch, "times", "goal 8; stored history", least=4)
 
     runs["SASRec"] = [rank_targets(benchmark, Sasrec(found, queries).fit(train))]
     figures = summarise(benchmark, runs)["models"]

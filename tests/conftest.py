@@ -1,8 +1,14 @@
 import os
+import random
 import subprocess
 import sys
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
+# Compiled code trusts its indexes. Here, and in every process that a test starts, a bad one raises an error instead.
+os.environ.setdefault("NUMBA_BOUNDSCHECK", "1")
+
+import polars as pl
 import pytest
 from hypothesis import settings
 
@@ -44,6 +50,27 @@ def travellers():
 @pytest.fixture(scope="session")
 def log(travellers):
     return uptdnet.read_checkins(travellers)
+
+
+@pytest.fixture(scope="session")
+def town():
+    """Make a table of check-ins in Austin from {poi: (category, "ann ann bo")}: who went there, a day apart each."""
+
+    def make(places, **columns):
+        visits = [
+            (user, number, poi) for number, (poi, (_, users)) in enumerate(places.items()) for user in users.split()
+        ]
+        random.Random(0).shuffle(visits)
+        start = datetime(2024, 1, 1, 18, tzinfo=UTC)
+        rows = [
+            {"user": user, "poi": poi, "time": start + timedelta(days=day), "lat": 30.27 + number / 1000, "lon": -97.74}
+            | {"venue_city": "Austin", "category": places[poi][0]}
+            | {title: values.get(poi) for title, values in columns.items()}
+            for day, (user, number, poi) in enumerate(visits)
+        ]
+        return pl.DataFrame(rows, infer_schema_length=None)
+
+    return make
 
 
 @pytest.fixture(scope="session")

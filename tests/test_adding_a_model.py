@@ -19,7 +19,7 @@ def test_the_pages_example_works(tmp_path, monkeypatch):
     tasteless = uptdnet.evaluate(log, [taste(weight=0)])["models"]["taste"]
     assert tasteless["mrr"] == made["figures"]["models"]["popular"]["mrr"]
     history = [{"poi": "x", "time": "2025-01-01T09:00:00Z", "city": "Lisbon", "category": "Gym"}]
-    (first,) = uptdnet.fit(log, taste, weight=100).recommend(city="Madrid", history=history, k=1)
+    (first,) = uptdnet.fit(log, taste, weight=100).recommend(city="Madrid", mode="checkin", history=history, k=1)
     assert first.category == "Gym"
     assert made["with_gru"]["models"]["gru"]["differences"]["popular"]["mrr"] > 0
     assert "\ntaste," in (tmp_path / "study" / "tables" / "overall.csv").read_text(encoding="utf-8")

@@ -118,8 +118,8 @@ def test_a_stream_begins_here_and_moves_to_the_workers(cores):
         assert [each for each, _ in islice(results, 20)] == list(range(task + 1, task + 21))
 
 
-def test_on_two_cores_a_stream_stays_here(cores):
-    cores(2)
+def test_on_one_core_a_stream_stays_here(cores):
+    cores(1)
     with uptdnet.cluster("local"):
         assert set(spread(pid, None, iter(range(99)))) == {os.getpid()}
 

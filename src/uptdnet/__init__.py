@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from uptdnet.recommender.recommender import load as load
     from uptdnet.recommender.request import Request as Request
     from uptdnet.recommender.request import Response as Response
-    from uptdnet.report.reproduce import reproduce as reproduce
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that `uptdnet --help` loads none of the numerical libraries.
 _MODULES = {
@@ -40,11 +39,10 @@ _MODULES = {
     "fit": "recommender.recommender",
     "load": "recommender.recommender",
     "read_checkins": "data.read",
-    "reproduce": "report.reproduce",
     "synthetic_checkins": "data.synthetic",
     "tune": "evaluation.tune",
 }
-__all__ = list(_MODULES)
+__all__ = [*_MODULES, "reproduce"]
 
 
 def __getattr__(name: str) -> Any:
@@ -53,5 +51,12 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"uptdnet.{_MODULES[name]}"), name)
 
 
+def reproduce(*arguments: Any, **options: Any) -> Any:
+    """Rerun the paper's study: see `uptdnet.report.reproduce.reproduce`. It needs the extra `paper`."""
+    from uptdnet.report.reproduce import reproduce as run
+
+    return run(*arguments, **options)
+
+
 def __dir__() -> list[str]:
-    return [*_MODULES, "__version__"]
+    return [*__all__, "__version__"]

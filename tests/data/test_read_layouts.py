@@ -5,7 +5,7 @@ import json
 import pytest
 
 from uptdnet import UptdnetError, read_checkins
-from uptdnet.data.summary import flows
+from uptdnet.index.summary import flows
 
 FOURSQUARE_TIME = "Tue Apr 03 22:43:56 +0000 2012"
 UTC, LOCAL = "2012-04-03T22:43:56Z", "2012-04-03 17:43:56"

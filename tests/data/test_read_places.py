@@ -9,7 +9,7 @@ import polars as pl
 import pytest
 
 from uptdnet import UptdnetError, read_checkins
-from uptdnet.data.summary import summarise
+from uptdnet.index.summary import summarise
 
 START = 1_700_000_000
 

@@ -1,6 +1,6 @@
 import json
 
-from uptdnet.data.summary import summarise
+from uptdnet.index.summary import summarise
 
 
 def test_who_travels_where(read):
@@ -24,5 +24,9 @@ def test_who_travels_where(read):
         "first": "2024-01-01T10:00:00Z",
         "last": "2024-01-01T18:00:00Z",
         "cities": {"Lisbon": 6, "Madrid": 3},
+        "private_pois": 4,
+        "kinds": {"unknown": 4},
+        "category_kinds": [],
+        "outlier_accounts": [],
         "dropped": {"exact repeat": 1},
     }

@@ -6,11 +6,13 @@ import pytest
 
 import uptdnet
 from uptdnet import UptdnetError
-from uptdnet.data.clock import to_datetime
+from uptdnet.data.clock import SECOND, to_datetime
 from uptdnet.evaluation.metrics import metrics_of, resampled_means
+from uptdnet.evaluation.outings import by_own_kinds
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
 from uptdnet.models.habit import Habit
+from uptdnet.models.query import LONGEST_HISTORY
 from uptdnet.models.registry import make_model
 
 
@@ -67,7 +69,7 @@ def test_a_query_holds_the_past_and_nothing_of_the_answer(log, protocol):
         ]
         assert (query.time, query.near, query.leaked) == (whole.time[row], None, None)
     for query, _, _ in make_benchmark(log, protocol, blind_time=True).questions():
-        assert query.time == query.history.time[-1]
+        assert (query.mode, query.time) == ("predict", query.history.time[-1] + SECOND)
 
 
 @pytest.mark.parametrize("protocol", ["temporal", "paper"])
@@ -88,8 +90,8 @@ def test_withheld_users_are_asked_about_but_never_trained_on(log):
 
 @pytest.mark.parametrize("name", ["habit", "uptdnet-plus"])
 def test_the_evaluator_scores_what_a_request_would_get(log, name):
-    benchmark = make_benchmark(log)
-    recommender, places = uptdnet.Recommender(fit_on(benchmark, make_model(name))), log.places
+    benchmark = make_benchmark(uptdnet.read_checkins(log, all_public=True))
+    recommender, places = uptdnet.Recommender(fit_on(benchmark, make_model(name)), benchmark.train), log.places
     for row, (query, _, _) in list(zip(benchmark.asked, benchmark.questions(), strict=True))[::10]:
         user = log.user[row]
         history = [
@@ -98,14 +100,61 @@ def test_the_evaluator_scores_what_a_request_would_get(log, name):
             for place, time in zip(log.place[log.span(user)], log.time[log.span(user)], strict=True)
         ]
         request = {"user": log.users[user], "city": places.cities[log.city[row]], "time": to_datetime(log.time[row])}
-        asked = recommender.ask(request | {"history": history})
+        asked = recommender.ask(request | {"history": history, "mode": "checkin"})
         assert np.array_equal(recommender.model.score(asked.query), recommender.model.score(query))
 
 
+def test_where_nobody_travels_locals_are_asked(log):
+    result = uptdnet.evaluate(uptdnet.synthetic_checkins(20, 40, 2, 400, travel=0), ["habit"])
+    assert (result["everyone"], result["queries"]) == (True, 400 - result["train"])
+    assert "locals included" in str(result)
+    assert uptdnet.evaluate(log, ["habit"], everyone=True)["queries"] == len(log) - len(make_benchmark(log).train)
+
+
+def test_outings_are_scored_on_the_lists_that_requests_get(log):
+    outings = by_own_kinds(make_benchmark(log))
+    benchmark, places = outings.benchmark, log.places
+    recommender = uptdnet.Recommender(fit_on(benchmark, make_model("uptdnet-plus", epochs=1)), benchmark.train)
+    figures = outings.judge(recommender.model)
+    assert len(figures) > 20
+    for row, (known, newcomer) in zip(benchmark.asked[outings.asked], figures, strict=True):
+        earlier, time = range(log.user_starts[log.user[row]], row), int(log.time[row])
+        history = [
+            {"poi": places.ids[at], "time": to_datetime(log.time[each]), "lat": places.lat[at], "lon": places.lon[at]}
+            | {"category": places.categories[places.category[at]]}
+            for each, at in zip(earlier, log.place[earlier], strict=True)
+        ]
+        asked = to_datetime(max(time - time % (7200 * SECOND), log.time[row - 1] + SECOND))
+        request = {"city": places.cities[log.city[row]], "time": asked, "new_only": True}
+        for who, (reciprocal, duds, _) in (
+            ({"user": log.users[log.user[row]], "history": history}, known),
+            ({}, newcomer),
+        ):
+            listed, target = [each.poi for each in recommender.recommend(request | who)], places.ids[log.place[row]]
+            assert (reciprocal, duds) == (1 / (listed.index(target) + 1) if target in listed else 0, 0)
+
+
+def test_outings_are_reported_with_intervals(log):
+    result = uptdnet.evaluate(log, ["popular", "nearest"])
+    known = result["outings"]["models"]["popular"]["known"]
+    assert known["intervals"]["mrr@10"][0] < known["mrr@10"] < known["intervals"]["mrr@10"][1]
+    assert (known["duds"], known["crowded"]) == (0, 0)
+    assert "Errands or transit" in str(result)
+
+
+def test_a_query_of_a_very_long_history_is_bounded_and_still_knows_every_visited_place():
+    rows = uptdnet.synthetic_checkins(1, 400, 2, 2 * LONGEST_HISTORY)
+    benchmark = make_benchmark(uptdnet.read_checkins(rows))
+    log, (query, _, _) = benchmark.log, next(benchmark.questions(slice(-1, None)))
+    assert LONGEST_HISTORY < len(query.history) <= LONGEST_HISTORY + 200
+    earlier = log.place[: benchmark.asked[-1]]
+    assert query.visited().sum() == len(set(earlier[log.places.city[earlier] == log.city[benchmark.asked[-1]]]))
+
+
 def test_mistakes_are_named(log):
-    at_home = uptdnet.synthetic_checkins(20, 40, 2, 400, travel=0)
+    one_row = uptdnet.synthetic_checkins(1, 2, 2, 1)
     for arguments, words in [
-        ({"log": at_home}, "nothing to evaluate"),
+        ({"log": one_row}, "nothing to evaluate"),
         ({"protocol": "random"}, "temporal or paper"),
         ({"models": ["habbit"]}, "nearest names: habit"),
         ({"models": [Broken]}, "finite scores"),

@@ -27,6 +27,8 @@ REQUESTS = {
     "unknown place": {"city": "Lisbon", "user": "u1", "time": LATER, "history": [ELSEWHERE]},
     "unknown place here": {"city": "Lisbon", "time": LATER, "history": [ELSEWHERE | {"lat": 38.7, "lon": -9.1}]},
     "unknown place, no position": {"city": "Lisbon", "time": LATER, "history": [ELSEWHERE | {"city": "Lisbon"}]},
+    "the next check-in": {"city": "Madrid", "user": "u0", "time": LATER, "mode": "predict"},
+    "a check-in now": {"city": "Madrid", "user": "u0", "time": LATER, "mode": "checkin"},
     "near": {"near": {"lat": 40.42, "lon": -3.7}, "time": LATER},
 }
 
@@ -122,6 +124,6 @@ def test_rewriting_the_test_rows_changes_no_fitted_value(name, small):
 @pytest.mark.parametrize("rows", [1, 200])
 def test_fits_a_tiny_log_without_categories_where_nobody_travels(name, travellers, rows):
     table = travellers.filter(city="Lisbon").head(rows).drop("category", "name")
-    response = uptdnet.fit(table, brief(name)).recommend(city="Lisbon", user="u0", k=3)
+    response = uptdnet.fit(table, brief(name)).recommend(city="Lisbon", user="u0", mode="checkin", k=3)
     assert len(response) == min(rows, 3)
     assert all(np.isfinite(each.score) for each in response)

@@ -10,12 +10,13 @@ ROWS = pl.DataFrame(
     {"user": user, "poi": poi, "time": START + timedelta(days=n), "lat": 40 + "abcd".index(poi) ** 2 / 100}
     for user, pois in VISITS.items()
     for n, poi in enumerate(pois)
-).with_columns(lon=1.0, city=pl.lit("Town"))
+).with_columns(lon=1.0, venue_city=pl.lit("Town"))
 
 
 def ranking(model, days_and_places=(), **request):
     history = [{"poi": poi, "time": START + timedelta(days=day)} for day, poi in days_and_places]
-    return "".join(each.poi for each in uptdnet.fit(ROWS, model).recommend(city="Town", history=history, **request))
+    fitted = uptdnet.fit(uptdnet.read_checkins(ROWS, all_public=True), model)
+    return "".join(each.poi for each in fitted.recommend(city="Town", mode="checkin", history=history, **request))
 
 
 def test_popular_counts_people_rather_than_visits():

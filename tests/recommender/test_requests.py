@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 
 import uptdnet
 from uptdnet import UptdnetError
-from uptdnet.data.privacy import is_residence
+from uptdnet.data.clock import to_iso
 
 PLACES = {
     "bar": (30.270, -97.740, "Austin", "Bar"),
@@ -42,7 +42,7 @@ def model():
 
 
 def pois(model, **request):
-    return [each.poi for each in model.recommend({"city": "Austin"} | request)]
+    return [each.poi for each in model.recommend({"city": "Austin", "mode": "checkin"} | request)]
 
 
 def test_private_places_go_only_to_those_who_have_been_there(model):
@@ -52,30 +52,6 @@ def test_private_places_go_only_to_those_who_have_been_there(model):
     assert {"house", "desk"} & set(pois(model, user="bo")) == {"house"}
     assert "house" not in pois(model, user="bo", time=day(3))
     assert pois(model, categories=["Home (private)", "Office"]) == []
-
-
-@pytest.mark.parametrize(
-    "category",
-    [
-        "Home (private)",
-        "home",
-        "Apartment",
-        "Residential Building (Apartment / Condo)",
-        "Home / Work / Other:Home",
-        "Community > Residential Building > Apartment or Condo",
-        "Speakeasy, Home (private)",
-        "4bf58dd8d48988d103941735",
-    ],
-)
-def test_a_residence_is_private(category):
-    assert is_residence(category)
-
-
-@pytest.mark.parametrize(
-    "category", ["Furniture / Home Store", "Funeral Home", "Opera House", "Home Depot", "Hotel", "Home > Decor"]
-)
-def test_a_business_is_not(category):
-    assert not is_residence(category)
 
 
 def test_filters(model):
@@ -120,7 +96,7 @@ def test_an_unknown_place_of_the_history_can_be_recommended(model):
         {"poi": "nowhere", "time": day(9), "city": "Austin"},
         {"poi": "abroad", "time": day(9), "lat": 48.8, "lon": 2.3, "city": "Paris"},
     ]
-    response = model.recommend(city="Austin", history=sent)
+    response = model.recommend(city="Austin", mode="checkin", history=sent)
     assert [each.poi for each in response] == ["x", "bar", "007", "7", "shop"]
     assert (response[0].lat, response[0].category, response[0].name, response[0].new) == (
         30.28,
@@ -144,7 +120,7 @@ def test_the_history_is_cleaned_as_a_log_is(model, sent):
     ]
     history = [{"poi": poi, "time": time} for time, poi in rows]
     asked = model.ask({"city": "Austin", "user": "cy", "time": now, "history": history})
-    ids = model.log.places.ids.ids + [each.poi for each in asked.strangers]
+    ids = model.log.places.ids.ids + [each.poi for each in asked.unknown]
     assert [ids[place] for place in asked.query.history.place] == expected
 
 
@@ -156,6 +132,12 @@ def test_the_history_is_cleaned_as_a_log_is(model, sent):
         ({"near": {"lat": 0, "lon": 0}}, "near", "no place within 100 km"),
         ({"city": "Austin", "k": 1001}, "k", "1000"),
         ({"city": "Austin", "k": 0}, "k", "1"),
+        ({"city": "Austin", "k": True}, "k", "not true or false"),
+        ({"city": "Austin", "near": {"lat": True, "lon": 0}}, "near.lat", "not true or false"),
+        ({"city": "Austin", "mode": "guess"}, "mode", "suggest"),
+        ({"city": "Austin", "kinds": ["fod"]}, "kinds.0", "nearest: food"),
+        ({"city": "Austin", "time": "01/02/2024"}, "time", "more than one order"),
+        ({"city": "Austin", "usr": None}, "usr", "not permitted"),
         ({"city": "Austin", "usr": "1"}, "usr", "not permitted"),
         ({"city": "Austin", "user": 1.5}, "user", "string"),
         ({"city": "Austin", "time": "0001-01-01T00:00:00Z"}, "time", "year"),
@@ -177,11 +159,48 @@ def test_a_batch_keeps_its_order_and_goes_on_after_an_error(model):
         assert answer == model.recommend(request) if request else isinstance(answer, UptdnetError)
 
 
-@pytest.mark.parametrize("time", ["2025", "20250301", "202503011930", "20250301193000"])
-def test_a_date_without_hyphens_is_not_taken_as_unix_time(model, time):
-    for request in ({"time": time}, {"history": [{"poi": "bar", "time": time}]}):
-        with pytest.raises(UptdnetError, match="time: write it as"):
-            pois(model, **request)
+@pytest.mark.parametrize(
+    "time", [20250301, "20250301", "20250301193000", "2025-03-01 19:30:00+00", "1 Mar 2025 7:30 PM"]
+)
+def test_a_request_reads_a_time_as_a_log_does(model, time):
+    row = {"user": "u", "poi": "bar", "time": time, "lat": 30.27, "lon": -97.74}
+    (expected,) = uptdnet.read_checkins(pl.DataFrame([row])).time
+    assert to_iso(expected).startswith("2025-03-0")
+    assert model.ask({"city": "Austin", "time": time}).query.time == expected
+    assert model.ask({"city": "Austin", "history": [{"poi": "bar", "time": time}]}).query.history.time == [expected]
+
+
+def test_null_is_absent(model):
+    nulls = dict.fromkeys(uptdnet.Request.model_fields) | {"city": "Austin", "time": START}
+    assert model.recommend(nulls) == model.recommend(city="Austin", time=START)
+
+
+def test_a_check_in_from_a_clock_that_is_a_little_ahead_counts_and_a_later_one_gets_a_note(model):
+    now = datetime.now(UTC)
+    sent = [{"poi": "bar", "time": now + timedelta(seconds=2)}, {"poi": "7", "time": now + timedelta(hours=3)}]
+    response = model.recommend(city="Austin", history=sent, new_only=True)
+    assert {each.poi for each in response} >= {"7"} and "bar" not in {each.poi for each in response}
+    (note,) = response.notes
+    assert "left out, since they are not before the request's time" in note and note.endswith(": 1.")
+
+
+def test_an_empty_list_says_why(model):
+    swapped = model.recommend(city="San Francisco", near={"lat": -77.0, "lon": 37.8}, radius_km=2)
+    assert "km from near" in swapped.notes[0] and "beyond radius_km" in swapped.notes[1]
+    assert "already visited" in model.recommend(city="San Francisco", user="cy", new_only=True).notes[0]
+
+
+def test_a_swapped_position_is_pointed_out(log):
+    response = uptdnet.fit(log, "popular").recommend(city="Lisbon", near={"lat": -9.16, "lon": 38.74}, radius_km=5)
+    assert not response and "look swapped" in response.notes[0]
+
+
+def test_a_response_names_its_mode_and_the_fit_that_gave_it(model, tmp_path):
+    model.save(tmp_path / "model.uptd")
+    response = uptdnet.load(tmp_path / "model.uptd").recommend(city="Austin")
+    assert (response.mode, response.model) == ("suggest", model.info()["id"])
+    others = [uptdnet.fit(model.log, "habit", seed=1), uptdnet.fit(model.log.select(model.log.user > 0), "habit")]
+    assert len({response.model, *(each.recommend(city="Austin").model for each in others)}) == 3
 
 
 @pytest.mark.parametrize("time", [1740857400, "1740857400", "1740857400000"])

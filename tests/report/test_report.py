@@ -13,6 +13,7 @@ from playwright.sync_api import sync_playwright
 import uptdnet
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
+from uptdnet.index.index import Index
 from uptdnet.models.registry import make_model
 from uptdnet.report.case import ANSWER, choose_case
 from uptdnet.report.reproduce import reproduce
@@ -107,18 +108,20 @@ def test_every_visitor_has_a_case_with_no_private_stop(rows, protocol):
     log = uptdnet.read_checkins(rows)
     benchmark = make_benchmark(log, protocol)
     model, homes = fit_on(benchmark, make_model("uptdnet", epochs=1, patience=0)), home_names(log, benchmark)
-    public = np.array(["SECRET" not in each for each in log.places.ids.ids])[log.place]
+    public = Index(log).public[log.place]
     cases = [choose_case(log, benchmark, homes, log.users[user]) for user in np.unique(log.user[log.away & public])]
     assert {case.tested for case in cases} == {True, False}
     for case in cases:
         assert case.city != case.home
-        assert "SECRET" not in str([case.trail_table(), case.top_five(model)])
+        assert "SECRET" not in str([case.trail_table(), case.top_five(model, benchmark.index)])
         if case.tested:  # The model is asked just what the evaluator asks it.
             own = benchmark.log.user[benchmark.asked] == benchmark.log.users.number(case.user)
             asked = benchmark.asked[own & (benchmark.log.time[benchmark.asked] == log.time[case.row])]
             (question,) = replace(benchmark, asked=asked).questions()
             known = slice(question.query.span.stop - question.query.span.start)
-            np.testing.assert_allclose(model.score(case.query(model))[known], model.score(question.query)[known])
+            np.testing.assert_allclose(
+                model.score(case.query(model, benchmark.index))[known], model.score(question.query)[known]
+            )
 
 
 def test_a_user_who_never_travels_is_refused(travellers, tmp_path):
@@ -129,7 +132,8 @@ def test_a_user_who_never_travels_is_refused(travellers, tmp_path):
 
 def test_a_bare_little_log_gets_a_report_that_does_not_name_the_user_it_picks(travellers, tmp_path, table):
     rows = travellers.filter(pl.col("user").is_in(["u3", "u4", "u5"])).drop("category", "name")
-    result = reproduce(rows.with_columns(user="person " + pl.col("user")), tmp_path, ["uptdnet"], "temporal", **BRIEFLY)
+    log = uptdnet.read_checkins(rows.with_columns(user="person " + pl.col("user")), all_public=True)
+    result = reproduce(log, tmp_path, ["uptdnet"], "temporal", **BRIEFLY)
     assert result["case_user"].startswith("person ")
     assert not any("person u" in text for text in shared(tmp_path).values())
     assert table(tmp_path, "case-trail")[-1]["Mark"] == ANSWER

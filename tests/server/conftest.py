@@ -102,12 +102,14 @@ def table(travellers):
         "name": MARKUP,
         "lat": 45.0,
     }
-    visits = [("u0", home), ("u2", home), *[("u0", haunt)] * 3, ("u4", retreat), (MARKUP, marked), ("u1", marked)]
+    visits = [("u0", home), ("u2", home), *[("u0", haunt)] * 3, ("u4", retreat), (MARKUP, marked)]
+    visits += ("u1", marked), ("u3", marked)
     rows = [
         lisbon | place | {"user": user, "time": datetime(2025, 6, 1, tzinfo=UTC) + timedelta(hours=number)}
         for number, (user, place) in enumerate(visits)
     ]
-    return pl.concat([travellers, pl.DataFrame(rows, schema=travellers.schema)])
+    table = pl.concat([travellers, pl.DataFrame(rows, schema=travellers.schema)])
+    return table.with_columns(kind=pl.when(name=MARKUP).then(pl.lit("sights")))
 
 
 @pytest.fixture(scope="session")

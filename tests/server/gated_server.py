@@ -33,7 +33,7 @@ class Gated(Habit):
         if query.near == (1, 1):
             wait_at_gate()
         if query.near == (2, 2):
-            raise KeyError(self.log.users[query.user] * 3)
+            raise KeyError(query.index.log.users[query.user] * 3)
         return super().score(query)
 
 

@@ -99,11 +99,11 @@ def test_private_places_are_in_no_look_up_or_count(server, model, table):
         assert "private" not in server.get(path).raise_for_status().text.lower()
     assert server.get("/v1/travellers?city=Privateville").json()["total"] == 0
 
-    public_rows = int(model.public[model.log.place].sum())
+    public_rows = int(model.index.public[model.log.place].sum())
     cities, info = server.get("/v1/cities").json()["cities"], server.get("/v1/model").json()
     assert public_rows <= len(model.log) - 6
     assert sum(city["checkins"] for city in cities) == info["checkins"] == public_rows
-    assert sum(city["places"] for city in cities) == info["pois"] == model.public.sum()
+    assert sum(city["places"] for city in cities) == info["pois"] == model.index.public.sum()
 
 
 def test_a_trail_shows_only_the_travellers_own_private_places(server):

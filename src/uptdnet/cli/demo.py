@@ -1,8 +1,6 @@
 """`uptdnet demo`."""
 
 import sys
-from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -10,6 +8,7 @@ import typer
 from uptdnet.cli.options import Seed
 from uptdnet.cli.output import show
 from uptdnet.cli.serve import Port, announce
+from uptdnet.files import temporary_folder
 
 if TYPE_CHECKING:
     from uptdnet.recommender.recommender import Recommender
@@ -23,8 +22,8 @@ def _open_map(model: "Recommender", port: int) -> None:
         if sys.stdout.isatty():
             typer.launch(url)
 
-    with TemporaryDirectory(prefix="uptdnet-demo-") as folder:
-        path = Path(folder, "demo.uptd")
+    with temporary_folder() as folder:
+        path = folder / "demo.uptd"
         model.save(path)
         serve(path, port=port, ready=ready)
 

@@ -23,14 +23,17 @@ def evaluate(
     validation: Annotated[
         bool, typer.Option("--validation", help="Score on rows cut from the training rows: use this for any choice.")
     ] = False,
-    blind_time: Annotated[bool, typer.Option("--blind-time", help="Withhold each query's time.")] = False,
+    blind_time: Annotated[
+        bool, typer.Option("--blind-time", help="Withhold each query's time: ask in the mode predict.")
+    ] = False,
+    everyone: Annotated[bool, typer.Option("--everyone", help="Ask about locals' check-ins too.")] = False,
     withhold_users: Annotated[
         float, typer.Option(metavar="SHARE", help="Keep this share of users out of training, as a slice of its own.")
     ] = 0,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
-    """Measure how well models predict visitors' later check-ins."""
+    """Measure how well models foresee visitors' later outings and check-ins."""
     from uptdnet.evaluation import evaluate as evaluation
     from uptdnet.models.registry import make_model
 
@@ -49,6 +52,7 @@ def evaluate(
         validation=validation,
         blind_time=blind_time,
         withhold_users=withhold_users,
+        everyone=everyone,
         device=device,
     )
     if as_json:

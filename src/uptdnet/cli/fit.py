@@ -32,3 +32,8 @@ def fit(
         "Wrote {output}: {model} on {checkins:,} check-ins by {users:,} users at {pois:,} places in {cities:,} "
         "cities.".format(output=output, **fitted.info())
     )
+    if private := int((~fitted.index.public).sum()):
+        show(
+            f"{private:,} of the places are private, and known only to those who have been there. "
+            "A table of places, or --all-public, declares venues."
+        )

@@ -11,7 +11,7 @@ AsJson: TypeAlias = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 Cities: TypeAlias = Annotated[
     str | None, typer.Option(metavar="A,B", help="Keep to these cities, and to the users who live in them.")
 ]
-Device: TypeAlias = Annotated[str, typer.Option(help="Where networks train: cpu or cuda.")]
+Device: TypeAlias = Annotated[str, typer.Option(help="Where the paper's networks train: cpu or cuda.")]
 ModelFile: TypeAlias = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `uptdnet fit`.")]
 Protocol: TypeAlias = Annotated[str, typer.Option(help="temporal, as a deployment meets it, or paper.")]
 Seed: TypeAlias = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
@@ -21,12 +21,14 @@ SettingPairs: TypeAlias = Annotated[
 ]
 
 
+def split_pair(pair: str, usage: str) -> tuple[str, str]:
+    key, equals, value = pair.partition("=")
+    if not equals:
+        raise UptdnetError(f"{usage}, not {pair!r}.")
+    return key.strip(), value.strip()
+
+
 def settings_from(pairs: list[str] | None) -> dict[str, Any]:
     """Values stay text, which each model's settings convert."""
-    settings = {}
-    for pair in pairs or ():
-        key, equals, value = pair.partition("=")
-        if not equals:
-            raise UptdnetError(f"--set takes KEY=VALUE, not {pair!r}.")
-        settings[key.strip().replace("-", "_")] = value.strip()
-    return settings
+    split = (split_pair(pair, "--set takes KEY=VALUE") for pair in pairs or ())
+    return {key.replace("-", "_"): value for key, value in split}

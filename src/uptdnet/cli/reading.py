@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from uptdnet.errors import UptdnetError
+from uptdnet.cli.options import split_pair
 
 if TYPE_CHECKING:
     from uptdnet.data.log import Log
@@ -55,12 +55,8 @@ def _read(
 ) -> "Log":
     from uptdnet.data.read import read_checkins
 
-    columns = {}
-    for pair in column or []:
-        field, equals, name = pair.partition("=")
-        if not equals:
-            raise UptdnetError(f"--column {pair} names no column. Write FIELD=NAME, as in --column user=member_no.")
-        columns[field.strip().lower()] = name.strip()
+    pairs = (split_pair(pair, "--column takes FIELD=NAME, as in --column user=member_no") for pair in column or ())
+    columns = {field.lower(): name for field, name in pairs}
     return read_checkins(
         log,
         places=places,

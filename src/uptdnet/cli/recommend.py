@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from uptdnet.cli.options import AsJson, ModelFile
+from uptdnet.cli.options import AsJson, ModelFile, split_pair
 from uptdnet.cli.output import show
 from uptdnet.errors import UptdnetError
 from uptdnet.progress import track
@@ -24,6 +24,13 @@ def _position(text: str) -> dict[str, str]:
     if not comma:
         raise UptdnetError(f"--near takes LAT,LON, such as 30.27,-97.74, not {text!r}.")
     return {"lat": lat, "lon": lon}
+
+
+def _columns(pairs: list[str]) -> dict[str, list[str]]:
+    columns: dict[str, list[str]] = {}
+    for title, value in (split_pair(pair, "--where takes COLUMN=VALUE") for pair in pairs):
+        columns.setdefault(title, []).append(value)
+    return columns
 
 
 def _history(path: Path) -> Any:
@@ -49,11 +56,30 @@ def recommend(
     city: Annotated[str | None, typer.Option(help="Where the visitor is.")] = None,
     user: Annotated[str | None, typer.Option(help="Whose stored history to use.")] = None,
     time: Annotated[str | None, typer.Option(help="ISO 8601; now by default. Without a zone, the city's time.")] = None,
+    mode: Annotated[
+        str | None,
+        typer.Option(
+            help="suggest (the default): where to go; predict: the next check-in; checkin: the one at --time."
+        ),
+    ] = None,
     k: Annotated[int | None, typer.Option("-k", "--k", help="How many places; 10 by default.")] = None,
     new_only: Annotated[bool, typer.Option("--new-only", help="Leave out places that the user has been to.")] = False,
     near: Annotated[str | None, typer.Option(metavar="LAT,LON", help="The present position.")] = None,
     radius_km: Annotated[float | None, typer.Option(help="Keep to places this close to --near.")] = None,
     category: Annotated[list[str] | None, typer.Option(help="Keep to this category; repeat for more.")] = None,
+    kind: Annotated[
+        list[str] | None, typer.Option(help="Keep to this kind, such as food or sights; repeat for more.")
+    ] = None,
+    exclude_category: Annotated[
+        list[str] | None, typer.Option(help="Leave out this category; repeat for more.")
+    ] = None,
+    max_per_category: Annotated[int | None, typer.Option(help="In suggest, 3 in every ten by default.")] = None,
+    where: Annotated[
+        list[str] | None, typer.Option(metavar="COLUMN=VALUE", help="Keep to places with this value; repeat for more.")
+    ] = None,
+    interest: Annotated[list[str] | None, typer.Option(help="Favour this category or kind; repeat for more.")] = None,
+    like: Annotated[list[str] | None, typer.Option(help="Resemble this place; repeat for more.")] = None,
+    candidate: Annotated[list[str] | None, typer.Option(help="Rank just this place; repeat for more.")] = None,
     exclude: Annotated[list[str] | None, typer.Option(help="Leave out this place; repeat for more.")] = None,
     history: Annotated[Path | None, typer.Option(help="A JSON list of fresh check-ins.")] = None,
     requests: Annotated[
@@ -74,11 +100,19 @@ def recommend(
         "city": city,
         "user": user,
         "time": time,
+        "mode": mode,
         "k": k,
         "new_only": new_only or None,
         "near": near and _position(near),
         "radius_km": radius_km,
         "categories": category or None,
+        "kinds": kind or None,
+        "exclude_categories": exclude_category or None,
+        "max_per_category": max_per_category,
+        "where": _columns(where) if where else None,
+        "interests": interest or None,
+        "like": like or None,
+        "candidates": candidate or None,
         "exclude": exclude or None,
         "history": history and _history(history),
     }

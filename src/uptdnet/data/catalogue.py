@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints, starts_of
-from uptdnet.data.vocabulary import Vocabulary
+from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 
 
 class Column(NamedTuple):
@@ -52,6 +52,15 @@ class Places:
     def city_zones(self) -> list[str]:
         """Each city's time zone: that of most of its places."""
         return [self.zones[np.bincount(self.zone[self.span(city)]).argmax()] for city in range(len(self.cities))]
+
+    def categories_of(self, place: int) -> list[str]:
+        """All of them, the first one first."""
+        names, first = self.categories.ids, self.category.item(place)
+        found = [] if first == UNKNOWN else [names[first]]
+        if self.other_categories.size:
+            owner, other = self.other_categories
+            found += [names[each] for each in other[slice(*owner.searchsorted(np.array([place, place + 1], np.int32)))]]
+        return found
 
     def keep_used(self, numbers: Ints) -> tuple["Places", Ints]:
         """Only the places in `numbers`, and `numbers` rewritten for them."""

@@ -31,7 +31,9 @@ def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
 
 def find_homes(user: Ints, city: Ints, users: int) -> Ints:
     """Each user's home: the city with most of their rows, or the first by name of those that tie."""
-    pairs, rows = np.unique(user.astype(np.int64) << 32 | city, return_counts=True)
+    stays = np.flatnonzero(np.append(len(user) > 0, (user[1:] != user[:-1]) | (city[1:] != city[:-1])))
+    pairs, pair = np.unique(user[stays].astype(np.int64) << 32 | city[stays], return_inverse=True)
+    rows = np.bincount(pair, np.diff(stays, append=len(user)))
     user, city = np.divmod(pairs, 1 << 32)
     best = np.lexsort((city, -rows, user))[np.diff(user, prepend=-1) != 0]
     homes = np.full(users, UNKNOWN, np.int32)
@@ -110,6 +112,11 @@ class Log:
         pairs = np.sort(self.place.astype(np.int64) * len(self.users) + self.user)  # Far quicker than `np.unique`.
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         return np.bincount(pairs // len(self.users), minlength=len(self.places))
+
+    def with_rows(self, rows: Bools) -> "Log":
+        """A log of these rows alone, in which users and places keep their numbers."""
+        user, place, time, offset = self.user[rows], self.place[rows], self.time[rows], self.offset[rows]
+        return Log(users=self.users, places=self.places, user=user, place=place, time=time, offset=offset)
 
     def select(self, rows: Bools) -> "Log":
         """A log of these rows alone, numbered afresh: nothing in it tells of the other rows."""

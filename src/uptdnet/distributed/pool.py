@@ -29,8 +29,6 @@ from uptdnet.files import temporary_folder
 
 logger = logging.getLogger("uptdnet")
 
-_CORES_OF_ONE_PROCESS = 2  # A batch of requests keeps that many busy without any worker.
-
 
 def _start_worker(lifeline: Connection, folder: Path, environment: dict[str, str]) -> None:
     def end_with_the_caller() -> None:
@@ -66,7 +64,7 @@ class Pool(Workers):
     def spread(self, function: Callable[[Any, Any], Any], shared: Any, tasks: Iterable[Any]) -> Iterator[Any]:
         if isinstance(tasks, Sized):
             return super().spread(function, shared, tasks)
-        if self._slots <= _CORES_OF_ONE_PROCESS:
+        if self._slots == 1:
             return (function(shared, task) for task in tasks)
         return self._stream(function, shared, iter(tasks))
 

@@ -5,9 +5,10 @@ from typing import Any
 
 from uptdnet.data.read import read_checkins
 from uptdnet.errors import UptdnetError
-from uptdnet.evaluation.metrics import summarise
+from uptdnet.evaluation.metrics import summarise, summarise_outings
+from uptdnet.evaluation.outings import Outings, by_own_kinds
 from uptdnet.evaluation.protocols import make_benchmark
-from uptdnet.evaluation.run import Run, run_model
+from uptdnet.evaluation.run import Run, run_with_outings
 from uptdnet.evaluation.tables import tables
 from uptdnet.models.base import Model
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
@@ -48,12 +49,14 @@ def evaluate(
     validation: bool = False,
     blind_time: bool = False,
     withhold_users: float = 0,
+    everyone: bool = False,
     device: str = "cpu",
 ) -> Evaluation:
-    """Fit each model on the earlier rows of a log, with seeds 0, 1…, and rank visitors' later check-ins.
+    """Fit each model on the earlier rows of a log, with seeds 0, 1…, and rank visitors' later check-ins and outings.
 
     A model is a name, a `Model` subclass, or an instance with your settings. `validation` scores on rows cut from the
     training rows, which is what to use for any choice. `withhold_users` keeps that share of users out of training.
+    `everyone` asks about locals too, as is done anyway where nobody travels.
     """
     chosen = labelled(models)
     if not (chosen and isinstance(seeds, int) and seeds >= 1):
@@ -65,11 +68,17 @@ def evaluate(
         validation=validation,
         blind_time=blind_time,
         withhold_users=withhold_users,
+        everyone=everyone or None,
     )
+    return compare(by_own_kinds(benchmark), chosen, seeds, device)
+
+
+def compare(outings: Outings, chosen: Mapping[str, Model], seeds: int, device: str = "cpu") -> Evaluation:
+    """Fit each model once a seed, and ask it about a benchmark's check-ins and about the outings among them."""
     tasks = [(label, seed) for label in chosen for seed in range(seeds)]
-    results = spread(run_model, benchmark, [(chosen[label], seed, device) for label, seed in tasks])
+    results = spread(run_with_outings, outings, [(chosen[label], seed, device) for label, seed in tasks])
     runs: dict[str, list[Run]] = {label: [] for label in chosen}
     for done, (label, seed) in enumerate(tasks, 1):
         step(f"Evaluating {label}, seed {seed} ({done} of {len(tasks)})")
         runs[label].append(next(results))
-    return Evaluation(summarise(benchmark, runs))
+    return Evaluation(summarise(outings.benchmark, runs) | {"outings": summarise_outings(outings, runs)})

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 
 from uptdnet.arrays import Floats, Ints
+from uptdnet.evaluation.outings import ASKERS, FIGURES, Outings
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.evaluation.run import Run
 
@@ -37,23 +38,45 @@ def _interval(resampled: Floats) -> Any:
     return np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist()
 
 
+def _with_intervals(
+    metrics: Sequence[str], names: Sequence[str], index: int, means: Floats, resampled: Floats
+) -> dict[str, Any]:
+    """One model's figures, and its differences from the others in the first. The last two axes are model and metric."""
+    gaps = zip(means[index, 0] - means[:, 0], _interval(resampled[:, [index], 0] - resampled[:, :, 0]), strict=True)
+    return {
+        **dict(zip(metrics, means[index].tolist(), strict=True)),
+        "intervals": dict(zip(metrics, _interval(resampled[:, index]), strict=True)),
+        "differences": {
+            other: {metrics[0]: float(gap), "interval": interval}
+            for other, (gap, interval) in zip(names, gaps, strict=True)
+            if other != names[index]
+        },
+    }
+
+
 def _figures(names: Sequence[str], values: Floats, user: Ints) -> dict[str, dict[str, Any]]:
     """Each model's figures on some queries. `values` has shape (query, model, metric)."""
     means, resampled = values.mean(axis=0), resampled_means(values, user)
-    figures = {}
-    for index, name in enumerate(names):
-        gaps = zip(means[index, 0] - means[:, 0], _interval(resampled[:, [index], 0] - resampled[:, :, 0]), strict=True)
-        figures[name] = {
-            "queries": len(user),
-            **dict(zip(METRICS, means[index].tolist(), strict=True)),
-            "intervals": dict(zip(METRICS, _interval(resampled[:, index]), strict=True)),
-            "differences": {
-                other: {"mrr": float(gap), "interval": interval}
-                for other, (gap, interval) in zip(names, gaps, strict=True)
-                if other != name
-            },
-        }
-    return figures
+    return {
+        name: {"queries": len(user), **_with_intervals(METRICS, names, index, means, resampled)}
+        for index, name in enumerate(names)
+    }
+
+
+def summarise_outings(outings: Outings, runs: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
+    """Each model's figures in `suggest`, for known users and for newcomers."""
+    judged = {name: [run.outings for run in each if run.outings is not None] for name, each in runs.items()}
+    names, benchmark = [name for name, each in judged.items() if each], outings.benchmark
+    user, models = benchmark.log.user[benchmark.asked[outings.asked]], {}
+    if names:
+        values = np.stack([np.mean(judged[name], axis=0) for name in names], axis=1)  # (outing, model, asker, figure)
+        means, resampled = values.mean(axis=0), resampled_means(values, user)
+        for index, name in enumerate(names):
+            models[name] = {
+                asker: _with_intervals(FIGURES, names, index, means[:, at], resampled[:, :, at])
+                for at, asker in enumerate(ASKERS)
+            }
+    return {"queries": len(user), "users": len(np.unique(user)), "models": models}
 
 
 def summarise(benchmark: Benchmark, runs: Mapping[str, Sequence[Run]]) -> dict[str, Any]:
@@ -82,6 +105,7 @@ def summarise(benchmark: Benchmark, runs: Mapping[str, Sequence[Run]]) -> dict[s
         "protocol": benchmark.protocol,
         "validation": benchmark.validation,
         "blind_time": benchmark.blind_time,
+        "everyone": benchmark.everyone,
         "train": int(benchmark.trains.sum()),
         "queries": len(user),
         "users": len(np.unique(user)),

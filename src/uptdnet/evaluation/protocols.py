@@ -1,7 +1,7 @@
 """The two protocols: which rows train, which are asked about, and what a model is told of each."""
 
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,13 +9,14 @@ from typing import NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Bools, Ints
-from uptdnet.data.clock import offset_at
+from uptdnet.data.clock import SECOND, offset_at
 from uptdnet.data.log import Log
 from uptdnet.data.relocate import located_before_split, located_by
 from uptdnet.data.splits import Split, by_sequence, by_time
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
-from uptdnet.models.query import History, Query
+from uptdnet.index.index import Index
+from uptdnet.models.query import LONGEST_HISTORY, History, Mode, Query
 from uptdnet.recommender.gazetteer import Names, find_city
 
 SPLITS: dict[str, Split] = {"temporal": by_time, "paper": by_sequence}
@@ -37,10 +38,15 @@ class Benchmark:
     withheld: Bools  # for each user, whether they were kept out of training
     blind_time: bool = False
     validation: bool = False
+    everyone: bool = False  # whether locals are asked too
 
     @cached_property
     def train(self) -> Log:
         return self.log.select(self.trains)
+
+    @cached_property
+    def index(self) -> Index:
+        return Index(self.train)
 
     @cached_property
     def slices(self) -> dict[str, Bools]:
@@ -64,32 +70,57 @@ class Benchmark:
         _, first, which = np.unique(pairs, return_index=True, return_inverse=True)
         return np.asarray(log.time[first[which[self.asked]]] == log.time[self.asked])
 
-    def questions(self, leak: bool = False) -> Iterator[Question]:
-        """Each query, in the numbers of the training log. Only with `leak` does it hold anything of the target."""
-        log, train = self.log, self.train
-        place = train.places.ids.numbers(log.places.ids.ids)
-        place = np.where(place == UNKNOWN, len(train.places) + np.arange(len(place), dtype=np.int32), place)
-        cities = train.places.cities.numbers(log.places.cities.ids)
-        categories = train.places.categories.numbers([*log.places.categories.ids, None])
+    @cached_property
+    def _everyone(self) -> History:
+        """All rows, in the numbers of the training log."""
+        log, places = self.log, self.train.places
+        place = places.ids.numbers(log.places.ids.ids)
+        place = np.where(place == UNKNOWN, len(places) + np.arange(len(place), dtype=np.int32), place)
         everyone = History.of(log, slice(None))
-        everyone.place, everyone.city = place[log.place], cities[log.city]
-        everyone.category = categories[everyone.category]
-        for row in self.asked.tolist():
-            start, time, city = int(log.user_starts[log.user[row]]), int(log.time[row]), int(everyone.city[row])
-            history = everyone[start:row].before(time)
-            here = log.city[start : start + len(history)] == log.city[row]
-            if self.blind_time and len(history):
-                time = int(history.time[-1])
+        everyone.place, everyone.city = place[log.place], places.cities.numbers(log.places.cities.ids)[log.city]
+        everyone.category = places.categories.numbers([*log.places.categories.ids, None])[everyone.category]
+        return everyone
+
+    def questions(
+        self,
+        which: Ints | slice = slice(None),
+        mode: Mode | None = None,
+        when: Callable[[int], int] | None = None,
+        *,
+        leak: bool = False,
+    ) -> Iterator[Question]:
+        """Each query, in the numbers of the training log. Only with `leak` does it hold anything of the target.
+
+        `when` turns the target's time into an earlier one to ask at, but never before a second after the last check-in.
+        """
+        log, train, everyone, user = self.log, self.train, self._everyone, UNKNOWN
+        mode = mode or ("predict" if self.blind_time else "checkin")
+        for row in self.asked[which].tolist():
+            if log.user[row] != user:
+                user = log.user.item(row)
+                whole = everyone[log.span(user)]
+                first_visits = whole.first_visits() if len(whole) > LONGEST_HISTORY else None
+            time, city = log.time.item(row), everyone.city.item(row)
+            history = whole.before(time).shortened(city, first_visits)
+            at_once = min(time, history.time.item(-1) + SECOND) if len(history) else None
+            if when:
+                time = when(time) if at_once is None else max(when(time), at_once)
+            elif self.blind_time and at_once is not None:
+                time = at_once
             if city == UNKNOWN:
                 # The candidates are the history's places there alone. They stand as extras of a city that is known.
+                here = history.place >= len(train.places)
+                here[here] = log.places.city[history.place[here] - len(train.places)] == log.city[row]
+                history = history[:]
                 history.city = np.where(here, np.int32(0), history.city)
             query = Query(
-                places=train.places,
+                index=self.index,
                 city=max(city, 0),
                 time=time,
                 offset=offset_at(time, log.places.city_zones[log.city[row]]),
                 history=history,
-                user=train.users.number(log.users[log.user[row]]),
+                mode=mode,
+                user=train.users.number(log.users[user]),
                 leaked=(float(everyone.lat[row]), float(everyone.lon[row])) if leak else None,
             )
             target = int(everyone.place[row])
@@ -137,8 +168,12 @@ def make_benchmark(
     validation: bool = False,
     blind_time: bool = False,
     withhold_users: float = 0,
+    everyone: bool | None = False,
 ) -> Benchmark:
-    """Split a log. With `validation`, the test rows are set aside, and the training rows are split the same way."""
+    """Split a log. With `validation`, the test rows are set aside, and the training rows are split the same way.
+
+    With `everyone`, locals' check-ins are asked about too; with None, only if no visitor's would be.
+    """
     if protocol not in SPLITS:
         raise UptdnetError(f"There is no protocol {protocol!r}. Choose {' or '.join(SPLITS)}.")
     if not 0 <= withhold_users < 1:
@@ -156,6 +191,9 @@ def make_benchmark(
         raise UptdnetError(_nothing_to_ask(protocol))
     log = located_by(log, trains)
     asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
+    everyone = not asked.any() if everyone is None else everyone
+    if everyone:
+        asked = ~trains
     # By a hash of the id, so that the same people are withheld from every model, seed and version of the log.
     withheld = np.array([zlib.crc32(user.encode()) for user in log.users.ids]) < withhold_users * 2**32
     trains &= ~withheld[log.user]
@@ -171,6 +209,7 @@ def make_benchmark(
         withheld=withheld,
         blind_time=blind_time,
         validation=validation,
+        everyone=everyone,
     )
 
 

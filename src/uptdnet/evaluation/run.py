@@ -1,7 +1,7 @@
 """Fitting one model on a benchmark, and finding where it ranks each target."""
 
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from uptdnet.arrays import Floats
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
+from uptdnet.evaluation.outings import Outings
 from uptdnet.evaluation.protocols import SPLITS, Benchmark
 from uptdnet.models.base import FitOptions, Model
 from uptdnet.models.registry import make_model
@@ -27,13 +28,14 @@ class Run:
     coverage: float  # the share of the destinations' known places that stand in some top ten
     fit_seconds: float
     leak: str | None
+    outings: Floats | None = None  # see `Outings.judge`
 
 
 def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0) -> Run:
     """Ask a model that is fitted on `benchmark.train`. Ties count against the target."""
     ranks, discovery_ranks = np.full((2, len(benchmark.asked)), np.inf)
-    offered, listed = np.zeros((2, len(model.log.places)), bool)
-    questions = enumerate(track(benchmark.questions(bool(model.leak)), f"Asking {model.name}", len(ranks)))
+    offered, listed = np.zeros((2, len(benchmark.train.places)), bool)
+    questions = enumerate(track(benchmark.questions(leak=bool(model.leak)), f"Asking {model.name}", len(ranks)))
     while batch := list(islice(questions, _BATCH)):
         answers = model.score_batch([question.query for _, question in batch])
         for (index, (query, target, candidates)), scores in zip(batch, answers, strict=True):
@@ -41,7 +43,7 @@ def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0) -> 
                 raise UptdnetError(f"Model {model.name} must return query.size finite scores, and did not.")
             if target != UNKNOWN:
                 ranks[index] = np.count_nonzero(scores[candidates] >= scores[target])
-                visited = np.unique(query.slots[query.slots != UNKNOWN])
+                visited = query.visited()
                 discovery_ranks[index] = ranks[index] - np.count_nonzero(scores[visited] >= scores[target])
             if isinstance(candidates, slice):
                 top = np.argpartition(-scores, min(_LIST_LENGTH, query.size) - 1)[:_LIST_LENGTH] + query.span.start
@@ -59,9 +61,14 @@ def fit_on(benchmark: Benchmark, model: Model, seed: int = 0, device: str = "cpu
     return make_model(model).fit(benchmark.train, options)
 
 
-def run_model(benchmark: Benchmark, task: tuple[Model, int, str]) -> Run:
+def run_model(benchmark: Benchmark, task: tuple[Model, int, str], outings: Outings | None = None) -> Run:
     """Fit and ask. The task is (model, seed, device), in the form that `spread` takes."""
     benchmark.train  # noqa: B018  Cutting the training rows is no part of the fit's time.
     started = time.perf_counter()
     fitted = fit_on(benchmark, *task)
-    return rank_targets(benchmark, fitted, time.perf_counter() - started)
+    run = rank_targets(benchmark, fitted, time.perf_counter() - started)
+    return replace(run, outings=outings.judge(fitted)) if outings and len(outings.asked) and not fitted.leak else run
+
+
+def run_with_outings(outings: Outings, task: tuple[Model, int, str]) -> Run:
+    return run_model(outings.benchmark, task, outings)

@@ -13,6 +13,23 @@ def _with_interval(value: float, interval: list[float], sign: str = "") -> str:
     return f"{value:{sign}.3f} ({interval[0]:{sign}.3f} to {interval[1]:{sign}.3f})"
 
 
+def _outings(outings: Mapping[str, Any]) -> list[str]:
+    rows = [
+        [
+            name,
+            asker,
+            _with_interval(each["mrr@10"], each["intervals"]["mrr@10"]),
+            f"{each['duds']:.1%}",
+            f"{each['crowded']:.1%}",
+        ]
+        for name, askers in outings["models"].items()
+        for asker, each in askers.items()
+    ]
+    title = f"Mode suggest: {outings['queries']:,} first visits to places worth an outing, asked ahead of time."
+    header = ["Model", "User", "MRR@10 (95% interval)", "Errands or transit", "Crowded lists"]
+    return [title, table(header, rows)] if rows else []
+
+
 def tables(evaluation: Mapping[str, Any]) -> str:
     models = evaluation["models"]
     labels = {name: f"{name} [LEAK]" if figures["leak"] else name for name, figures in models.items()}
@@ -40,12 +57,20 @@ def tables(evaluation: Mapping[str, Any]) -> str:
     sliced += [[labels[name], *(f"{models[name]['slices'][title]['mrr']:.3f}" for title in shown)] for name in models]
 
     conditions = ", validation rows" * evaluation["validation"] + ", times withheld" * evaluation["blind_time"]
+    asked = "users, locals included" if evaluation["everyone"] else "visitors"
+    question = (
+        "predict: the next check-in, asked a second after the last"
+        if evaluation["blind_time"]
+        else "checkin: a check-in, given its time"
+    )
     header = ["Model", "MRR (95% interval)", "Rec@1", "Rec@5", "Rec@10", "NDCG@10", "Coverage", "Fit, s"]
     return "\n\n".join(
         [
             f"Protocol {evaluation['protocol']}{conditions}: {evaluation['train']:,} training rows, and "
-            f"{evaluation['queries']:,} queries from {evaluation['users']:,} visitors "
+            f"{evaluation['queries']:,} queries from {evaluation['users']:,} {asked} "
             f"({evaluation['unreachable']:,} for places that no model could know).",
+            *_outings(evaluation.get("outings", {"queries": 0, "models": {}})),
+            f"Mode {question}.",
             table([*header, f"MRR against {labels[best]}"], overall),
             table(["MRR by slice", *shown], sliced),
             *(f"{labels[name]}: {figures['leak']}" for name, figures in models.items() if figures["leak"]),

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from uptdnet.data.read import read_checkins
-from uptdnet.errors import UptdnetError
+from uptdnet.errors import UptdnetError, require_extra
 from uptdnet.evaluation.metrics import summarise
 from uptdnet.evaluation.protocols import Benchmark, make_benchmark
 from uptdnet.evaluation.run import Run, run_model
@@ -59,10 +59,9 @@ class _Search:
     """Optuna's tree-structured Parzen estimator, made to propose the first values first, and nothing twice."""
 
     def __init__(self, space: Mapping[str, Sequence[Any]], seed: int) -> None:
-        try:
-            import optuna
-        except ImportError:
-            raise UptdnetError('Tuning needs Optuna. In the project\'s folder, run: pip install ".[tune]"') from None
+        require_extra("tune", "Tuning", "optuna")
+        import optuna
+
         self._space, self._random = space, random.Random(seed)
         self._failed = optuna.trial.TrialState.FAIL
         # Optuna sees positions in the lists, since it takes only some types of value.

@@ -1,20 +1,21 @@
 """The interface that every model implements."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from numbers import Integral
-from typing import Any, ClassVar, Self, TypeAlias, get_type_hints
+from typing import Any, ClassVar, NamedTuple, Self, TypeAlias, get_type_hints
 
 from pydantic import BaseModel, ConfigDict, ValidationError
 
-from uptdnet.arrays import Array, Floats
+from uptdnet.arrays import Array, Floats, Ints
 from uptdnet.data.log import Log
 from uptdnet.data.splits import Split, by_time
 from uptdnet.errors import UptdnetError, invalid
 from uptdnet.models.query import Query
 
 State: TypeAlias = dict[str, Array]
+MOST_REASONS = 3
 
 
 class Settings(BaseModel):
@@ -34,9 +35,17 @@ class FitOptions:
             raise UptdnetError(f"A seed is a whole number from 0 to {2**32 - 1}, not {self.seed!r}.")
 
 
+class Scored(NamedTuple):
+    """Some queries' scores, and a way to get the reasons for a list of slots of each."""
+
+    scores: list[Floats]
+    explain: Callable[[Sequence[Ints]], list[list[list[str]]]]
+
+
 class Model(ABC):
     """Scores a city's places for a query. It sees numbers only: ids, filters and files are others' business.
 
+    It holds its settings and weights, and no check-ins: those come with each query, as `query.index`.
     A subclass writes `learn` and `score`. If it has settings, it annotates `settings` with their class.
     """
 
@@ -45,16 +54,15 @@ class Model(ABC):
     search_space: ClassVar[dict[str, Sequence[Any]]] = {}  # for `tune`: the values to try, by setting
     variants: ClassVar[dict[str, dict[str, Any]]] = {}  # named sets of settings, asked for as `name:variant`
     settings: Settings
-    log: Log
     state: State
 
     def __init__(self, /, **settings: Any) -> None:
-        kind = self.settings_class()
-        if unknown := settings.keys() - kind.model_fields.keys():
-            known = ", ".join(kind.model_fields) or "none"
+        found = self.settings_class()
+        if unknown := settings.keys() - found.model_fields.keys():
+            known = ", ".join(found.model_fields) or "none"
             raise UptdnetError(f"Model {self.name} has no setting {min(unknown)!r}. Its settings: {known}.")
         try:
-            self.settings = kind(**settings)
+            self.settings = found(**settings)
         except ValidationError as error:
             raise invalid(error, f"setting of {self.name}") from None
 
@@ -65,15 +73,15 @@ class Model(ABC):
     @classmethod
     def settings_class(cls) -> type[Settings]:
         owner = next(each for each in cls.__mro__ if "settings" in getattr(each, "__annotations__", {}))
-        kind: type[Settings] = get_type_hints(owner)["settings"]
-        return kind
+        found: type[Settings] = get_type_hints(owner)["settings"]
+        return found
 
     @abstractmethod
     def learn(self, log: Log, options: FitOptions) -> State:
         """Return all that is learned from the log, as named arrays. They go into the model file beside the log."""
 
     def prepare(self) -> None:  # noqa: B027
-        """Build what scoring needs from `self.log` and `self.state`. Called after fitting and after loading."""
+        """Build what scoring needs from `self.state`. Called after fitting and after loading."""
 
     @abstractmethod
     def score(self, query: Query) -> Floats:
@@ -84,8 +92,21 @@ class Model(ABC):
         return [self.score(query) for query in queries]
 
     def explain(self, query: Query, slots: Sequence[int]) -> list[list[str]]:
-        """Up to three short reasons for each of these slots of a query that has been scored."""
+        """Up to three short reasons for each of these slots of a query."""
         return [[] for _ in slots]
+
+    def scored(self, queries: Sequence[Query]) -> Scored:
+        """What requests are answered from. Override it where scoring and explaining share their work."""
+
+        def explain(lists: Sequence[Ints]) -> list[list[list[str]]]:
+            explained = (self.explain(query, slots.tolist()) for query, slots in zip(queries, lists, strict=True))
+            return [[list(reasons) for reasons in each] for each in explained]
+
+        return Scored(self.score_batch(queries), explain)
+
+    def fits_code(self, state: State) -> bool:
+        """Whether stored weights can be used. If not, the model is fitted again from the file's check-ins."""
+        return True
 
     @property
     def leak(self) -> str | None:
@@ -93,9 +114,9 @@ class Model(ABC):
         return None
 
     def fit(self, log: Log, options: FitOptions | None = None) -> Self:
-        return self.restore(log, self.learn(log, options or FitOptions()))
+        return self.restore(self.learn(log, options or FitOptions()))
 
-    def restore(self, log: Log, state: State) -> Self:
-        self.log, self.state = log, state
+    def restore(self, state: State) -> Self:
+        self.state = state
         self.prepare()
         return self

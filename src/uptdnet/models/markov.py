@@ -2,11 +2,16 @@
 
 import numpy as np
 
-from uptdnet.arrays import Floats
-from uptdnet.data.log import Log
-from uptdnet.models.base import FitOptions, State
+from uptdnet.arrays import Floats, Ints
+from uptdnet.index.index import Index
 from uptdnet.models.popular import Popular
 from uptdnet.models.query import Query
+
+
+def _moves(index: Index) -> tuple[Ints, Ints]:
+    log = index.log
+    moves = log.place[:-1].astype(np.int64) * len(log.places) + log.place[1:]
+    return np.unique(moves[log.user[:-1] == log.user[1:]], return_counts=True)
 
 
 class Markov(Popular):
@@ -14,15 +19,10 @@ class Markov(Popular):
 
     name = "markov"
 
-    def learn(self, log: Log, options: FitOptions) -> State:
-        moves = log.place[:-1].astype(np.int64) * len(log.places) + log.place[1:]
-        moves, counts = np.unique(moves[log.user[:-1] == log.user[1:]], return_counts=True)
-        return super().learn(log, options) | {"moves": moves, "counts": counts}
-
     def score(self, query: Query) -> Floats:
-        scores, moves = self.tie_break(query), self.state["moves"]
+        scores, (moves, counts) = self.tie_break(query), query.index.derived(_moves)
         if len(query.history):
             origin = int(query.history.place[-1]) * len(query.places)
             found = slice(*moves.searchsorted([origin + query.span.start, origin + query.span.stop]))
-            scores[moves[found] - origin - query.span.start] += self.state["counts"][found]
+            scores[moves[found] - origin - query.span.start] += counts[found]
         return scores

@@ -12,10 +12,10 @@ class Popular(Model):
     name = "popular"
 
     def learn(self, log: Log, options: FitOptions) -> State:
-        return {"visitors": log.visitors}
+        return {}
 
     def score(self, query: Query) -> Floats:
-        return query.with_extras(self.state["visitors"][query.span], 0)
+        return query.with_extras(query.index.log.visitors[query.span], 0)
 
     def tie_break(self, query: Query) -> Floats:
         """Popularity squeezed below 1, to be added to whole-number scores."""

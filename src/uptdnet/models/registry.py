@@ -65,11 +65,11 @@ def make_model(model: ModelLike, /, **settings: Any) -> Model:
     if not isinstance(model, str):
         raise UptdnetError(f"A model is a name, a subclass of uptdnet.Model or an instance of one, not {model!r}.")
     name, _, variant = model.partition(":")
-    kind = model_class(name.lower())
+    named = model_class(name.lower())
     if not variant:
-        return kind(**settings)
-    presets = {each.lower(): preset for each, preset in kind.variants.items()}
+        return named(**settings)
+    presets = {each.lower(): preset for each, preset in named.variants.items()}
     if variant.lower() not in presets:
-        known = ", ".join(kind.variants) or "none"
+        known = ", ".join(named.variants) or "none"
         raise UptdnetError(f"Model {name} has no variant {variant!r}. Its variants: {known}.")
-    return kind(**presets[variant.lower()] | settings)
+    return named(**presets[variant.lower()] | settings)

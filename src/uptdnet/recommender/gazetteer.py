@@ -1,17 +1,20 @@
-"""Finding a model's cities and categories from the way that a request names them."""
+"""Finding a model's cities, categories and places from the way that a request names them."""
 
 import unicodedata
+from bisect import bisect
 from collections import defaultdict
+from collections.abc import Iterable
 from functools import cached_property
+from itertools import compress
 from typing import Any
 
 import numpy as np
 
 from uptdnet.arrays import Floats, Ints
-from uptdnet.data.catalogue import Places
 from uptdnet.data.geo import to_xyz
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.errors import UptdnetError, nearest_names
+from uptdnet.index.index import Index
 
 REACH_KM = 100  # A position further than this from every known place is in no known city.
 
@@ -50,16 +53,42 @@ def find_city(cities: Names, name: str) -> int:
 
 
 class Gazetteer:
-    def __init__(self, places: Places) -> None:
-        self.places = places
-        self.cities = Names(places.cities)
-        self.categories = Names(places.categories)
+    def __init__(self, index: Index) -> None:
+        self.index, self.places = index, index.log.places
+        self.cities = Names(self.places.cities)
+        self.categories = Names(self.places.categories)
+
+    def known_places(self, ids: Iterable[str], stored: Ints) -> Ints:
+        """The places' numbers. A private one is `UNKNOWN`, like one that does not exist, unless it is `stored`."""
+        place = self.places.ids.numbers(ids)
+        hidden = ~self.index.public[place] & (place != UNKNOWN)
+        if hidden.any():
+            place[hidden & ~np.isin(place, stored)] = UNKNOWN
+        return place
+
+    @cached_property
+    def public_categories(self) -> Names:
+        """Those that a note may tell of."""
+        public, (owner, other) = self.index.public, self.places.other_categories
+        return Names(self.places.categories.keep_used(np.append(self.places.category[public], other[public[owner]]))[0])
+
+    @cached_property
+    def _public_ids(self) -> tuple[list[str], list[str]]:
+        ids = list(compress(self.places.ids.ids, self.index.public.tolist()))
+        return sorted(ids), sorted(each[::-1] for each in ids)
+
+    def nearest_ids(self, poi: str) -> str:
+        """A slip leaves an id's start or its end whole, so only those that share one of them are compared."""
+        forwards, backwards = self._public_ids
+        at, back = bisect(forwards, poi), bisect(backwards, poi[::-1])
+        close = forwards[max(at - 3, 0) : at + 3] + [each[::-1] for each in backwards[max(back - 3, 0) : back + 3]]
+        return nearest_names(poi, close, 3)
 
     @cached_property
     def _tree(self) -> Any:
-        from scipy.spatial import KDTree
+        from pykdtree.kdtree import KDTree
 
-        return KDTree(to_xyz(self.places.lat, self.places.lon), balanced_tree=False)
+        return KDTree(to_xyz(self.places.lat, self.places.lon))
 
     def cities_at(self, lat: Floats, lon: Floats) -> Ints:
         """The city of the known place nearest to each position, or `UNKNOWN` where none is within reach."""

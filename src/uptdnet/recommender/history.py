@@ -10,7 +10,7 @@ from uptdnet.arrays import Ints
 from uptdnet.data.clock import offset_at, to_time
 from uptdnet.data.geo import zones_at
 from uptdnet.data.log import repeats
-from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.models.query import History
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.request import Checkin
@@ -19,7 +19,7 @@ _ABOUT_THE_PLACE = ("lat", "lon", "city", "category", "name")
 _about = attrgetter(*_ABOUT_THE_PLACE)
 
 
-def _strangers(checkins: Iterable[Checkin]) -> list[Checkin]:
+def _gathered(checkins: Iterable[Checkin]) -> list[Checkin]:
     """One description of each of these places, gathered from all of its check-ins, in order of id."""
     found: dict[str, Checkin] = {}
     for checkin in checkins:
@@ -30,23 +30,28 @@ def _strangers(checkins: Iterable[Checkin]) -> list[Checkin]:
     return [found[poi] for poi in sorted(found)]
 
 
-def _describe(sent: Sequence[Checkin], gazetteer: Gazetteer, default_zone: str) -> tuple[History, list[Checkin]]:
-    """The sent check-ins in numbers, in the order that they came, and the places among them that the model lacks."""
+def read_sent(
+    sent: Sequence[Checkin], gazetteer: Gazetteer, stored: Ints, default_zone: str
+) -> tuple[History, list[Checkin]]:
+    """The sent check-ins in numbers, as they came, and the places that they number from `len(places)` on.
+
+    Those are the places that the model lacks, and the private ones that are not among the user's `stored` places.
+    """
     places = gazetteer.places
-    place = places.ids.numbers([each.poi for each in sent])
+    place = gazetteer.known_places([each.poi for each in sent], stored)
     lat, lon, city, category = places.lat[place], places.lon[place], places.city[place], places.category[place]
     zones = [places.zones.ids[zone] for zone in places.zone[place].tolist()]
 
     rows = (place == UNKNOWN).nonzero()[0].tolist()
-    strangers = _strangers(sent[row] for row in rows)
-    if strangers:
-        numbered = {each.poi: (number, each) for number, each in enumerate(strangers, len(places))}
+    unknown = _gathered(sent[row] for row in rows)
+    if unknown:
+        numbered = {each.poi: (number, each) for number, each in enumerate(unknown, len(places))}
         for row in rows:
-            place[row], stranger = numbered[sent[row].poi]
-            lat[row], lon[row] = stranger.lat, stranger.lon
+            place[row], about = numbered[sent[row].poi]
+            lat[row], lon[row] = about.lat, about.lon
             city[row], category[row] = (
-                gazetteer.cities.number(stranger.city),
-                gazetteer.categories.number(stranger.category),
+                gazetteer.cities.number(about.city),
+                gazetteer.categories.number(about.category),
             )
             zones[row] = default_zone
         if unplaced := [row for row in rows if city[row] == UNKNOWN and not np.isnan(lat[row])]:
@@ -60,21 +65,17 @@ def _describe(sent: Sequence[Checkin], gazetteer: Gazetteer, default_zone: str) 
 
     times = list(map(to_time, [each.time for each in sent], zones))
     offsets = np.fromiter(map(offset_at, times, zones), np.int32)
-    return History(place, np.array(times, np.int64), offsets, lat, lon, city, category), strangers
+    return History(place, np.array(times, np.int64), offsets, lat, lon, city, category), unknown
 
 
-def join_history(
-    stored: History, sent: Sequence[Checkin], gazetteer: Gazetteer, *, before: int, default_zone: str
-) -> tuple[History, list[Checkin], int]:
-    """Return the clean history, the places that it numbers from `len(places)` on, and how many sent rows count."""
-    fresh, strangers = _describe(sent, gazetteer, default_zone)
+def join_history(stored: History, fresh: History, unknown: list[Checkin], known: Vocabulary, before: int) -> History:
+    """Both in order, cleaned as a log is."""
     both = History(*(np.concatenate([getattr(stored, name), getattr(fresh, name)]) for name in History.__slots__))
     rows: Ints = both.time.argsort(kind="stable")
     rows = rows[: both.time[rows].searchsorted(before)]
     place, time = both.place[rows], both.time[rows]
     if ((time[1:] == time[:-1]) & (place[1:] != place[:-1])).any():
-        known = gazetteer.places.ids
-        ids = [known[each] if each < len(known) else strangers[each - len(known)].poi for each in place.tolist()]
+        ids = [known[each] if each < len(known) else unknown[each - len(known)].poi for each in place.tolist()]
         rows = np.array([row for _, _, row in sorted(zip(time.tolist(), ids, rows.tolist(), strict=True))])
         place = both.place[rows]
-    return both[rows[~repeats(place, time)]], strangers, len(rows) - len(stored)
+    return both[rows[~repeats(place, time)]]

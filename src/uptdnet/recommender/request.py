@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
-from numbers import Integral
+from numbers import Integral, Real
 from typing import Annotated, Any, Literal, Self, TypeAlias
 
 from pydantic import (
@@ -18,7 +18,10 @@ from pydantic import (
 )
 from pydantic_core import to_json
 
-from uptdnet.errors import invalid
+from uptdnet.data.kinds import KINDS, label
+from uptdnet.data.moments import read_moment
+from uptdnet.errors import invalid, nearest_names
+from uptdnet.models.query import Mode
 from uptdnet.text import printable, table
 
 MAX_K = 1_000
@@ -26,32 +29,54 @@ MAX_HISTORY = 50_000
 MAX_EXCLUDE = 50_000
 MAX_CATEGORIES = 2_000
 MAX_TEXT = 1_000
-_YEARS = range(1900, 3000)
-_DIGITS_OF_UNIX_TIME = (10, 13)  # in seconds and in milliseconds
+MAX_TASTES = 100
+MAX_COLUMNS = 100
 
 
 def _whole_number_as_text(value: Any) -> Any:
     return str(value) if type(value) not in (str, bool) and isinstance(value, Integral) else value
 
 
-def _not_a_compact_date(value: Any) -> Any:
-    """Pydantic takes any digits as Unix time, which would put 20250301 in 1970."""
-    if type(value) is str and value.isdigit() and len(value) not in _DIGITS_OF_UNIX_TIME:
-        raise ValueError("write it as 2025-03-01T19:30:00")
+def _not_a_boolean(value: Any) -> Any:
+    if isinstance(value, bool):
+        raise ValueError("give a number, not true or false")
     return value
 
 
-def _plausible(moment: datetime) -> datetime:
-    if moment.year not in _YEARS:
-        raise ValueError(f"the year must be from {_YEARS[0]} to {_YEARS[-1]}")
-    return moment
+def _cell_as_text(value: Any) -> Any:
+    """As a cell of the table of places is read."""
+    if isinstance(value, bool):
+        return str(value).lower()
+    return (
+        str(int(value) if value % 1 == 0 else value) if isinstance(value, int | float) else _whole_number_as_text(value)
+    )
+
+
+def _known_kind(name: str) -> str:
+    if (kind := name.strip().lower()) not in KINDS:
+        raise ValueError(
+            f"there is no such kind. The nearest: {nearest_names(name, KINDS, 2)}. All: {', '.join(KINDS)}"
+        )
+    return kind
+
+
+def _list(most: int, description: str) -> Any:
+    return Field(default_factory=list, fail_fast=True, max_length=most, description=description)
 
 
 Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT)]
 Id: TypeAlias = Annotated[Text, BeforeValidator(_whole_number_as_text)]
-Moment: TypeAlias = Annotated[datetime, BeforeValidator(_not_a_compact_date), AfterValidator(_plausible)]
-Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90)]
-Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180)]
+Moment: TypeAlias = Annotated[datetime, BeforeValidator(read_moment)]
+Kind: TypeAlias = Annotated[Text, AfterValidator(_known_kind), Field(json_schema_extra={"enum": list(KINDS)})]
+Cells: TypeAlias = Annotated[
+    list[Annotated[Text, BeforeValidator(_cell_as_text)]],
+    Field(fail_fast=True, max_length=MAX_CATEGORIES),
+    BeforeValidator(lambda cells: [cells] if isinstance(cells, str | Real) else cells),
+]
+_NUMBER = BeforeValidator(_not_a_boolean)
+Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_K), _NUMBER]
+Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90), _NUMBER]
+Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180), _NUMBER]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -84,30 +109,57 @@ class Checkin:
 
 
 class Request(_Input):
-    """Where should this person go next?"""
+    """Where should this person go next? A field that is null counts as absent."""
 
     city: Id | None = Field(None, description="Case and spacing do not matter. `near` can stand in for it.")
     user: Id | None = Field(None, description="Whose stored history to use. An unknown user, or none, is normal.")
     time: Moment | None = Field(None, description="ISO 8601; now by default. Without a zone, it is local to the city.")
-    k: int = Field(10, ge=1, le=MAX_K, description="How many places to return.")
+    mode: Mode = Field(
+        "suggest",
+        description="`suggest`: where is it worth going from `time` on? `predict`: where will the next check-in after "
+        "`time` be? `checkin`: where is the check-in at `time`?",
+    )
+    k: Count | None = Field(None, description="How many places to return: by default 10, or all of `candidates`.")
     new_only: bool = Field(False, description="Leave out the places in the history.")
-    history: list[Checkin] = Field(
-        default_factory=list,
-        fail_fast=True,
-        max_length=MAX_HISTORY,
-        description="Check-ins to add to the stored ones, in any order.",
-    )
+    history: list[Checkin] = _list(MAX_HISTORY, "Check-ins to add to the stored ones, in any order.")
     near: Position | None = Field(None, description="Where the person is now.")
-    radius_km: float | None = Field(None, gt=0, description="Keep to places this close to `near`.")
-    categories: list[Text] = Field(
-        default_factory=list,
-        fail_fast=True,
-        max_length=MAX_CATEGORIES,
-        description="Keep to these. Case and spacing do not matter.",
+    radius_km: Annotated[float, Field(gt=0), _NUMBER] | None = Field(
+        None, description="Keep to places this close to `near`."
     )
-    exclude: list[Id] = Field(
-        default_factory=list, fail_fast=True, max_length=MAX_EXCLUDE, description="Place ids to leave out."
+    kinds: list[Kind] = _list(MAX_TASTES, "Keep to these broad kinds.")
+    categories: list[Text] = _list(MAX_CATEGORIES, "Keep to these. Case and spacing do not matter.")
+    exclude_categories: list[Text] = _list(MAX_CATEGORIES, "Leave these out.")
+    exclude: list[Id] = _list(MAX_EXCLUDE, "Place ids to leave out.")
+    where: dict[Text, Cells] = Field(
+        default_factory=dict,
+        max_length=MAX_COLUMNS,
+        description="Keep to places whose columns in the table of places hold one of these values.",
     )
+    candidates: list[Id] | None = Field(
+        None, fail_fast=True, max_length=MAX_K, description="Rank just these. Each returns, or a note says why not."
+    )
+    interests: list[Text] = _list(MAX_TASTES, "Categories or kinds to favour. They filter nothing.")
+    like: list[Id] = _list(MAX_TASTES, "Places to resemble, in any city. They are not returned themselves.")
+    max_per_category: Count | None = Field(
+        None, description="For variety; in `suggest`, 3 in every ten by default. It gives way to keep the list full."
+    )
+
+    @property
+    def most(self) -> int:
+        """How many places to return."""
+        return self.k or len(self.candidates or ()) or 10
+
+    @property
+    def most_of_a_category(self) -> int | None:
+        """None for the mode's default. A search's own results are re-ranked, and not thinned for variety."""
+        return self.max_per_category or (MAX_K if self.candidates else None)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, fields: Any) -> Any:
+        if not isinstance(fields, Mapping):
+            return fields
+        return {name: value for name, value in fields.items() if value is not None or name not in _FIELDS}
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:
@@ -118,6 +170,7 @@ class Request(_Input):
         return self
 
 
+_FIELDS = frozenset(Request.model_fields)
 RequestLike: TypeAlias = Request | Mapping[str, Any] | str | bytes
 
 
@@ -141,6 +194,8 @@ class Recommendation:
     name: str | None
     new: bool
     reasons: list[str]
+    kind: str | None
+    categories: list[str]
 
 
 Basis: TypeAlias = Literal["stored and sent history", "stored history", "sent history", "the crowd alone"]
@@ -157,6 +212,8 @@ class Response:
     known_user: bool
     checkins: int
     notes: list[str]
+    mode: Mode
+    model: str
 
     def __iter__(self) -> Iterator[Recommendation]:
         return iter(self.recommendations)
@@ -178,9 +235,10 @@ class Response:
             "#": list(range(1, len(self) + 1)),
             "Place": [each.poi for each in self],
             "Name": [each.name or "" for each in self],
-            "Category": [each.category or "" for each in self],
+            "Category": [label(each.category) if each.category else "" for each in self],
+            "Kind": [each.kind or "" for each in self],
             "Score": [f"{each.score:.4f}" for each in self],
-            "Visit": ["new" if each.new else "again" for each in self],
+            "Visit": ["new" if each.new else "again" for each in self] * (not all(each.new for each in self)),
             "Why": ["; ".join(each.reasons) for each in self],
         }
         shown = {title: cells for title, cells in columns.items() if any(cells)}

@@ -4,7 +4,7 @@ The report is passed around, so a private place is in none of them, even where i
 """
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
@@ -14,10 +14,10 @@ from uptdnet.arrays import Bools, Ints
 from uptdnet.data.clock import DAY, HOUR, local_hour, local_weekday, to_iso
 from uptdnet.data.geo import distance_km
 from uptdnet.data.log import Log
-from uptdnet.data.privacy import private_places
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.protocols import Benchmark
+from uptdnet.index.index import Index
 from uptdnet.models.neural.uptdnet import Uptdnet
 from uptdnet.models.query import Query
 from uptdnet.recommender.recommender import Recommender
@@ -110,7 +110,7 @@ class Case:
             caption += f" Over all categories, the cosine of the two is {shares[0] @ shares[1] / lengths.prod():.2f}."
         return Sheet("Categories at home and away", caption, ["Category", "At home", "Away"], rows)
 
-    def query(self, model: Uptdnet) -> Query:
+    def query(self, model: Uptdnet, index: Index) -> Query:
         """The request as a client would send it, which serves a user whom the model has never met as well."""
         log, places = self.log, self.log.places
         rows = self._earlier(self.city, self.read)[-model.settings.window :]
@@ -125,16 +125,20 @@ class Case:
             for at, time in zip(log.place[rows], log.time[rows], strict=True)
         ]
         request = {"city": self.city, "user": self.user, "time": to_iso(log.time[self.row]), "history": history}
-        return Recommender(model).ask(request).query
+        # The study's model reads private places like any other.
+        everything = replace(
+            index.log, places=replace(index.log.places, private=np.zeros(len(index.log.places), np.int8))
+        )
+        return Recommender(model, everything).ask(request | {"mode": "checkin"}).query
 
-    def top_five(self, model: Uptdnet) -> Sheet | None:
+    def top_five(self, model: Uptdnet, index: Index) -> Sheet | None:
         """None where the model has no network for the city."""
-        city = model.log.places.cities.number(self.city)
+        city = index.log.places.cities.number(self.city)
         if city == UNKNOWN or not model.state["epochs"][city]:
             return None
-        query = self.query(model)
+        query = self.query(model, index)
         place = self.log.places.ids.numbers(query.places.ids.ids[query.span])  # of each known slot
-        vectors = model.network_of(city)[0].get_parameter("transfer_branch.places.weight")
+        vectors = model.network_of(index, city)[0].get_parameter("transfer_branch.places.weight")
         target = np.flatnonzero(place == self.log.place[self.row]).tolist()  # empty if no training row has it
         alike = target and cosine_similarity(vectors, vectors[target]).tolist()
         rows = []
@@ -148,7 +152,7 @@ class Case:
             "Each of UPTDNet's preferences scores the city's public places alone, through its own columns of the "
             "output layer. The cosine compares a place's learned vector with the answer's. Seed 0."
         )
-        if query.user not in model.user_vectors(city).user:
+        if query.user not in model.user_vectors(index, city).user:
             caption += " This city's network has not met the user, so the long-term lists are an average visitor's."
         columns = ["Rank", "Mark", "Place", "Category", "km off", "Cosine"]
         return Sheet("The top five of each preference", caption, columns, rows)
@@ -167,7 +171,7 @@ def _fullest_trip(log: Log, shown: Bools, rows: Ints) -> int:
 
 def choose_case(log: Log, benchmark: Benchmark, homes: list[str | None], user: str | None) -> Case | None:
     """The query with the fullest trail, so that no model's success has a say. A user with none gets another visit."""
-    studied, public = benchmark.log, ~private_places(log)
+    studied, public = benchmark.log, Index(log).public
     shown = public[log.place]
     kept_users = studied.users.numbers(log.users.ids)
     kept = (kept_users != UNKNOWN)[log.user] & (studied.places.ids.numbers(log.places.ids.ids) != UNKNOWN)[log.place]

@@ -26,8 +26,8 @@ _SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks")  # stand fo
 QUICK = {"epochs": 10, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
 
 
-def is_packaged(kind: type) -> bool:
-    return kind.__module__.startswith("uptdnet.")
+def is_packaged(model_class: type) -> bool:
+    return model_class.__module__.startswith("uptdnet.")
 
 
 def group_of(label: str, model: Model) -> str:

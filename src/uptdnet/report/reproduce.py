@@ -13,7 +13,7 @@ from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.evaluate import Evaluation
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.files import check_writable, write_atomically
-from uptdnet.models.devices import check_device
+from uptdnet.models.neural.devices import check_device
 from uptdnet.parallel import spread
 from uptdnet.progress import step
 from uptdnet.report import tables
@@ -58,7 +58,7 @@ def _sheets(study: Study, homes: list[str | None], maps: list[RoleMap], case: Ca
         "roles": role_table(maps),
         "case-trail": case.trail_table() if case else None,
         "case-categories": case.category_table() if case else None,
-        "case-top-five": case.top_five(study.uptdnet) if case and study.uptdnet else None,
+        "case-top-five": case.top_five(study.uptdnet, study.benchmark.index) if case and study.uptdnet else None,
         "training": tables.training(study),
         "settings": tables.settings(study),
         "all": tables.everything(study),

@@ -27,19 +27,19 @@ class RoleMap(NamedTuple):
 
 
 def role_maps(study: Study, case: Case | None) -> list[RoleMap]:
-    model, maps = study.uptdnet, []
+    model, index, maps = study.uptdnet, study.benchmark.index, []
     if model is None:
         return []
     from sklearn.manifold import TSNE
 
     for part, title in list(study.directions.items())[:_DIRECTIONS]:
-        city = model.log.places.cities.number(part.removeprefix("to "))
+        city = index.log.places.cities.number(part.removeprefix("to "))
         if city == UNKNOWN or not model.state["epochs"][city]:
             continue
-        found = model.user_vectors(city)
+        found = model.user_vectors(index, city)
         if len(found.user) <= _NEIGHBOURS:
             continue
-        singled_out = found.user == model.log.users.number(case.user if case else None)
+        singled_out = found.user == index.log.users.number(case.user if case else None)
         kept = np.sort(np.argsort(np.random.default_rng(0).random(len(singled_out)) - singled_out)[:_MOST_POINTS])
         vectors, role = found.vectors[kept], np.array(found.role)[kept]
         neighbours = KDTree(vectors).query(vectors, _NEIGHBOURS + 1)[1][:, 1:]

@@ -32,8 +32,12 @@ class Result:
 
 def _own_code(model: Model) -> list[str]:
     """The modules that define a model from outside the package: no version number follows its author's edits."""
-    own = [kind for kind in type(model).__mro__ if issubclass(kind, Model) and not is_packaged(kind)]
-    return [Path(inspect.getfile(kind)).read_bytes().hex() for kind in own]
+    own = [
+        each_class
+        for each_class in type(model).__mro__
+        if issubclass(each_class, Model) and not is_packaged(each_class)
+    ]
+    return [Path(inspect.getfile(each_class)).read_bytes().hex() for each_class in own]
 
 
 class Store:

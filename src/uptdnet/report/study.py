@@ -8,11 +8,11 @@ from functools import cached_property
 from typing import Any
 
 from uptdnet.data.log import Log
-from uptdnet.data.summary import flows
 from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.metrics import summarise
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.evaluation.run import fit_on, rank_targets
+from uptdnet.index.summary import flows
 from uptdnet.models.base import Model
 from uptdnet.models.neural.uptdnet import Uptdnet
 from uptdnet.models.registry import make_model
@@ -46,7 +46,7 @@ class Study:
             return None
         model = make_model(self.models[PAPERS_MODEL])
         state = self.results[PAPERS_MODEL][0].state
-        return model.restore(self.benchmark.train, state) if isinstance(model, Uptdnet) else None
+        return model.restore(state) if isinstance(model, Uptdnet) else None
 
     def group(self, label: str) -> str:
         return group_of(label, self.models[label])

@@ -48,11 +48,12 @@ def _is_small(recommender: Recommender, request: Request) -> bool:
     log, gazetteer = recommender.log, recommender.gazetteer
     user = log.users.number(request.user)
     return (
-        request.k <= _SMALL_K
+        request.most <= _SMALL_K
         and (user == UNKNOWN or log.user_starts[user + 1] - log.user_starts[user] <= _SMALL_STORED_HISTORY)
         # An unknown name starts a search for the nearest ones.
         and (request.city is None or gazetteer.cities.number(request.city) != UNKNOWN)
-        and all(map(gazetteer.categories.matches, request.categories))
+        and all(map(gazetteer.public_categories.matches, request.categories + request.exclude_categories))
+        and not (request.interests or request.like or request.where)
     )
 
 
@@ -88,7 +89,7 @@ class Answerer:
         except ValidationError as error:
             raise invalid(error, "batch") from None
         requests = [item for item in items if isinstance(item, Request)]
-        if sum(request.k for request in requests) > MAX_BATCH_RESULTS:
+        if sum(request.most for request in requests) > MAX_BATCH_RESULTS:
             raise UptdnetError(
                 f"The batch asks for over {MAX_BATCH_RESULTS:,} places. Split it, or lower k.", "requests"
             )

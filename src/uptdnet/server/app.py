@@ -42,9 +42,9 @@ async def _refuse(http: Http, error: Exception) -> Reply:
     return refuse(error)
 
 
-def create_app(path: Path, guard: Guard, kind: type[Model] | None = None) -> Front:
+def create_app(path: Path, guard: Guard, model_class: type[Model] | None = None) -> Front:
     metrics, lane = Metrics(), SlowLane()
-    live, answerer = LiveModel(path, kind, metrics), Answerer(lane, metrics)
+    live, answerer = LiveModel(path, model_class, metrics), Answerer(lane, metrics)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:

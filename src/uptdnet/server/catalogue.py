@@ -9,7 +9,9 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from uptdnet.arrays import Ints
 from uptdnet.data.clock import to_iso
+from uptdnet.data.kinds import KINDS
 from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.index.worth import WORTH_OF_SUBKIND
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Text
 
@@ -50,6 +52,7 @@ class PlaceSearch(Page):
 class ModelInfo:
     """The counts leave out private places. `probabilities` is false where scores only give an order."""
 
+    id: str
     model: str
     settings: dict[str, Any]
     seed: int
@@ -86,6 +89,7 @@ class Place:
     city: str
     category: str | None
     name: str | None
+    kind: str | None
     visitors: int
 
 
@@ -97,7 +101,7 @@ class Places:
 
 @dataclass
 class Backdrop:
-    """A city's places as columns, and its categories; of both, the most visited first."""
+    """A city's places as columns, the most visited first, and its categories, those most visited on outings first."""
 
     poi: list[str]
     lat: list[float]
@@ -122,7 +126,7 @@ class Travellers:
 class Catalogue:
     def __init__(self, recommender: Recommender, loaded: datetime) -> None:
         self.recommender, self._log, self._places = recommender, recommender.log, recommender.log.places
-        log, places, public = self._log, self._places, recommender.public
+        log, places, public = self._log, self._places, recommender.index.public
         self._public_rows = public[log.place]
         popular_first = np.argsort(-log.visitors, kind="stable")
         self._popular = popular_first[public[popular_first]]
@@ -144,6 +148,10 @@ class Catalogue:
         number = self._places.category.item(place)
         return None if number == UNKNOWN else self._places.categories[number]
 
+    def kind(self, place: int) -> str | None:
+        number = self.recommender.index.places.kind.item(place)
+        return None if number == UNKNOWN else KINDS[number]
+
     def _place(self, place: int) -> Place:
         places = self._places
         return Place(
@@ -153,6 +161,7 @@ class Catalogue:
             city=places.cities[places.city[place]],
             category=self.category(place),
             name=places.name[place],
+            kind=self.kind(place),
             visitors=self._log.visitors.item(place),
         )
 
@@ -162,7 +171,9 @@ class Catalogue:
             found = found[np.isin(found, places.ids.numbers(search.poi))]
         if search.category:
             matches = self.recommender.gazetteer.categories.matches
-            found = found[np.isin(places.category[found], [each for name in search.category for each in matches(name)])]
+            wanted = np.zeros(len(places.categories) + 1, bool)
+            wanted[[each for name in search.category for each in matches(name)]] = True
+            found = found[self.recommender.index.places.with_category(wanted)[found]]
         if part := search.q.strip().casefold():
             texts = (f"{places.name[at] or ''}\n{self.category(at) or ''}\n{places.ids[at]}" for at in found.tolist())
             found = found[np.fromiter((part in text.casefold() for text in texts), bool)]
@@ -172,7 +183,8 @@ class Catalogue:
         places, found = self._places, self._popular_in(city)
         category = places.category[found] - UNKNOWN
         present = np.flatnonzero(np.bincount(category)[1:])
-        visitors = np.bincount(category, self._log.visitors[found])[1:]
+        worth = np.nan_to_num(WORTH_OF_SUBKIND[self.recommender.index.places.subkind[found]], nan=0.5)
+        visitors = np.bincount(category, self._log.visitors[found] * (worth + 0.001))[1:]
         categories = present[np.argsort(-visitors[present], kind="stable")]
         found = found[:MAX_BACKDROP]
         return Backdrop(

@@ -8,6 +8,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import UTC, datetime
+from itertools import takewhile
 from pathlib import Path
 from typing import Any
 
@@ -40,12 +41,19 @@ def _warm_up(recommender: Recommender) -> None:
         {"city": city},
         {"city": city, "user": user, "new_only": True},
         {"near": near, "radius_km": 5, "categories": places.categories.ids[:1], "exclude": ["\0near"]},
-        {"city": city, "history": history},
+        {"city": city, "history": history, "mode": "checkin"},
+        {"city": city, "interests": ["museum"], "like": [places.ids[place]], "candidates": ["\0near"]},
     ]
     # A log may hold an id or a year that no request may, so only the first has to succeed.
     recommender.recommend(requests[0]).to_json()
     for request in requests:
         list(recommender.recommend_many([request]))
+
+
+def _index_cities(recommender: Recommender, stop: threading.Event) -> None:
+    """A city's index is built at its first request, so make that request."""
+    for city in takewhile(lambda _: not stop.is_set(), recommender.cities):
+        list(recommender.recommend_many([{"city": city, "k": 1}]))
 
 
 def _stamp(path: Path) -> tuple[int, ...] | None:
@@ -59,20 +67,23 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 class LiveModel:
     """A request reads `current` once, so it sees one model from start to end whatever happens to the file."""
 
-    def __init__(self, path: Path, kind: type[Model] | None, metrics: Metrics) -> None:
-        self._path, self._kind, self._metrics = path, kind, metrics
+    def __init__(self, path: Path, model_class: type[Model] | None, metrics: Metrics) -> None:
+        self._path, self._model_class, self._metrics = path, model_class, metrics
         self._tried = _stamp(path)
         self._load()
 
-    def _load(self) -> None:
-        recommender = load(self._path, self._kind)
+    def _load(self, stop: threading.Event | None = None) -> None:
+        """A replacement is indexed whole before it serves. The first model serves while that is done."""
+        recommender = load(self._path, self._model_class)
         _warm_up(recommender)
+        if stop:
+            _index_cities(recommender, stop)
         self.current = Catalogue(recommender, loaded=datetime.now(UTC))
         self._metrics.loaded.set_to_current_time()
 
-    def _swap(self) -> None:
+    def _swap(self, stop: threading.Event) -> None:
         try:
-            self._load()
+            self._load(stop)
         except Exception as error:
             cause = str(error) if isinstance(error, UptdnetError) else f"Loading failed with {without_message(error)}"
             logger.error("Still serving the previous model. %s", cause)
@@ -84,6 +95,7 @@ class LiveModel:
 
     def _watch(self, stop: threading.Event) -> None:
         seen, supervisor = self._tried, multiprocessing.parent_process()
+        _index_cities(self.current.recommender, stop)
         while not stop.wait(_SECONDS_BETWEEN_LOOKS):
             if supervisor and not supervisor.is_alive():
                 signal.raise_signal(signal.SIGTERM)  # An orphan would keep the port.
@@ -91,7 +103,7 @@ class LiveModel:
             before, seen = seen, _stamp(self._path)
             if seen == before != self._tried:  # A file that is still changing is being copied.
                 self._tried = seen
-                self._swap()
+                self._swap(stop)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

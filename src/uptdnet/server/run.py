@@ -105,8 +105,8 @@ class _Team(Multiprocess):
         super().keep_subprocess_alive()
 
 
-def _worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
-    app = create_app(path, guard, kind)
+def _worker(path: Path, guard: Guard, model_class: type[Model] | None) -> Front:
+    app = create_app(path, guard, model_class)
     # After each system call or NumPy call the event loop waits this long for a busy thread. The default is 5 ms.
     sys.setswitchinterval(0.0001)
     # A full collection stops all requests while it walks the libraries' objects, which never become garbage.
@@ -115,10 +115,10 @@ def _worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
     return app
 
 
-def _team_worker(path: Path, guard: Guard, kind: type[Model] | None) -> Front:
+def _team_worker(path: Path, guard: Guard, model_class: type[Model] | None) -> Front:
     with _on_stop(signal.SIG_DFL):  # uvicorn's handler would wait for the model, with no request to finish.
         try:
-            return _worker(path, guard, kind)
+            return _worker(path, guard, model_class)
         except UptdnetError as error:
             # A worker was restarted while the file is broken. It will be again, and meanwhile the others serve.
             logger.error("This worker cannot start. %s", error)

@@ -58,10 +58,8 @@ def trail(catalogue: Catalogue, request: Request) -> Trail:
     asked = recommender.ask(request)
     history, city, user = asked.query.history, asked.query.city, asked.query.user
     known = history.place < len(places)
-    private = known & ~recommender.public.take(history.place, mode="clip")
-    # Anyone can put any id into a sent history, so only a stored check-in shows that a private place is their own.
-    own = np.isin(history.place, [] if user == UNKNOWN else log.place[log.span(user)])
-    shown = (history.city == city) & ~np.isnan(history.lat) & (own | ~private)
+    private = known & ~recommender.index.public.take(history.place, mode="clip")
+    shown = (history.city == city) & ~np.isnan(history.lat)
 
     stops = []
     for row in shown.nonzero()[0][-MAX_STOPS:].tolist():
@@ -69,15 +67,15 @@ def trail(catalogue: Catalogue, request: Request) -> Trail:
         if known[row]:
             poi, category, name = places.ids[place], catalogue.category(place), places.name[place]
         else:
-            stranger = asked.strangers[place - len(places)]
-            poi, category, name = stranger.poi, stranger.category, stranger.name
+            sent = asked.unknown[place - len(places)]
+            poi, category, name = sent.poi, sent.category, sent.name
         lat, lon = history.lat.item(row), history.lon.item(row)
         stops.append(Stop(poi, to_iso(history.time[row]), lat, lon, category, name, bool(private[row])))
 
     by_category = len(places.categories) > 0
     labels = places.categories.ids if by_category else list(_PARTS_OF_DAY)
-    kind = history.category if by_category else local_hour(history.time, history.offset) // 6
-    counted = ~private & (kind != UNKNOWN)
+    label = history.category if by_category else local_hour(history.time, history.offset) // 6
+    counted = ~private & (label != UNKNOWN)
     if user != UNKNOWN:
         home = log.homes.item(user)
     elif (history.city[~private] == city).all():
@@ -90,5 +88,5 @@ def trail(catalogue: Catalogue, request: Request) -> Trail:
         home=None if home == UNKNOWN else places.cities[home],
         stops=stops,
         taste_by="category" if by_category else "time of day",
-        taste=_tastes(labels, kind[at_home], kind[counted & (history.city == city)]),
+        taste=_tastes(labels, label[at_home], label[counted & (history.city == city)]),
     )

@@ -3,9 +3,9 @@ import pytest
 import torch
 
 from uptdnet.data.clock import DAY, HOUR
-from uptdnet.models.devices import reproducible
 from uptdnet.models.neural.batching import Pieces, Trails
-from uptdnet.models.neural.city import Atlas
+from uptdnet.models.neural.city import LogByCity
+from uptdnet.models.neural.devices import reproducible
 from uptdnet.models.neural.loop import Effort, train
 from uptdnet.models.query import History
 from uptdnet.models.registry import make_model
@@ -15,7 +15,7 @@ MONDAY = 19_723 * DAY
 
 @pytest.fixture(scope="session")
 def city(log):
-    return Atlas(log).city(0, locals_too=True, homes=True)
+    return LogByCity(log).city(0, locals_too=True, homes=True)
 
 
 @pytest.fixture(scope="session")

@@ -231,7 +231,7 @@ class TestPlspl:
 
     def test_the_pool_has_no_order_and_the_category_branch_no_places(self, build, city, trail, same):
         network, hours = build("plspl"), [9, 9.1, 9.2, 9.3]
-        twin = next(place for place in range(2, city.places) if city.kinds[place] == city.kinds[1])
+        twin = next(place for place in range(2, city.places) if city.categories[place] == city.categories[1])
         original, shuffled, swapped = (
             [branch[-1] for branch in network.branches(trail(places, hours))]
             for places in ([1, 20, 30, 0], [30, 1, 20, 0], [twin, 20, 30, 0])

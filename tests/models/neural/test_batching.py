@@ -7,6 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from uptdnet.data.splits import by_time
+from uptdnet.index.index import Index
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.ranking import Negatives, next_places
 from uptdnet.models.query import History, Query
@@ -76,7 +77,7 @@ def test_a_query_is_read_as_training_reads_that_check_in(log, city, build, same)
     for row in city.rows[steps]:
         user, time, offset = log.user[row], log.time[row], log.offset[row]
         history = History.of(log, log.span(user)).before(time)
-        queries.append(Query(places=log.places, city=0, time=time, offset=offset, history=history, user=user))
+        queries.append(Query(index=Index(log), city=0, time=time, offset=offset, history=history, user=user))
     in_training = trails.batch(trails.pieces(np.isin(np.arange(len(trails)), steps), 20), 20)
     assert same(network(city.ask(queries, 20)), network(in_training))
 

@@ -6,8 +6,9 @@ import torch
 
 from uptdnet import FitOptions, UptdnetError
 from uptdnet.data.splits import by_time
+from uptdnet.index.index import Index
 from uptdnet.models.neural import loop
-from uptdnet.models.neural.city import Atlas
+from uptdnet.models.neural.city import LogByCity
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.query import History, Query
 from uptdnet.models.registry import make_model, model_class, model_names
@@ -16,7 +17,7 @@ NAMES = [name for name in model_names() if name != "uptdnet-plus" and issubclass
 
 
 def stranger(log):
-    return Query(places=log.places, city=0, time=int(log.time.max()), offset=0, history=History.of(log, slice(0)))
+    return Query(index=Index(log), city=0, time=int(log.time.max()), offset=0, history=History.of(log, slice(0)))
 
 
 def test_training_stops_at_the_best_epoch_and_is_then_done_again_on_all_rows(log, monkeypatch):
@@ -40,7 +41,7 @@ def test_a_city_fits_the_same_alone_elsewhere_and_on_any_number_of_threads(log):
     job = loop.Job(
         network=model.network,
         settings=model.settings,
-        atlas=Atlas(log),
+        by_city=LogByCity(log),
         homes=False,
         trains=by_time(log),
         seed=4,

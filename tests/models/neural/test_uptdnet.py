@@ -10,7 +10,8 @@ import torch
 from torch.nn.functional import cross_entropy, normalize
 
 import uptdnet
-from uptdnet.models.neural.city import Atlas
+from uptdnet.index.index import Index
+from uptdnet.models.neural.city import LogByCity
 from uptdnet.models.neural.uptdnet import AT_HOME, LOCAL, VISITOR, category_frequencies
 from uptdnet.models.query import History, Query
 from uptdnet.models.registry import make_model
@@ -31,7 +32,7 @@ def log_of(trips):
 
 def query_of(log, user, city=0):
     history, time = History.of(log, log.span(user)), int(log.time.max()) + 1
-    return Query(places=log.places, city=city, time=time, offset=0, history=history, user=user)
+    return Query(index=Index(log), city=city, time=time, offset=0, history=history, user=user)
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +44,9 @@ def test_the_role_head_tells_the_three_roles_apart(trained):
     """Visitors and locals go to the same places, but round them in opposite ways."""
     onwards, backwards = [0, 1, 2, 3] * 5, [3, 2, 1, 0] * 5
     trips = [(user, "A", onwards) for user in range(8)] + [(user, "B", onwards + onwards) for user in range(8)]
-    city = Atlas(log_of(trips + [(user, "A", backwards) for user in range(8, 16)])).city(0, locals_too=True, homes=True)
+    city = LogByCity(log_of(trips + [(user, "A", backwards) for user in range(8, 16)])).city(
+        0, locals_too=True, homes=True
+    )
     network = trained("uptdnet", city, epochs=20, decay=1)
     for batch in city.epoch(network.settings, np.random.default_rng(0)):
         here = network.role_head(network.preferences(batch)["drift"]).argmax(1)
@@ -112,7 +115,7 @@ def test_each_ablation_uses_its_data_sets_and_no_others(log, name, data, losses)
     assert used == {"visitor", *data.split()}
     if losses is not None:
         model = make_model(name)
-        city = Atlas(log).city(0, locals_too="local" in data, homes=model.uses_homes)
+        city = LogByCity(log).city(0, locals_too="local" in data, homes=model.uses_homes)
         batch = next(city.epoch(model.settings, random))
         assert model.network(model.settings, city).losses(batch).keys() == {"city", *losses.split()}
 
@@ -135,7 +138,7 @@ def test_the_joint_loss_weighs_each_term(build, city):
 def test_each_visitors_home_data_is_that_of_their_own_city(build):
     trips = [(0, "B", [0, 1, 2]), (0, "C", [5]), (0, "A", [0]), (1, "C", [0, 1]), (1, "A", [1]), (2, "B", [7])]
     log = log_of(trips)
-    city = Atlas(log).city(0, locals_too=True, homes=True)
+    city = LogByCity(log).city(0, locals_too=True, homes=True)
     assert [log.places.ids[place] for place in log.place[city.homes.rows]] == ["B00", "B01", "B02", "C00", "C01"]
     home, inputs = build("uptdnet", city).home, torch.randn(2, 30)
     scores = home.head(inputs)
@@ -147,13 +150,13 @@ def test_without_categories_the_similarity_loss_is_off_and_fit_says_so(caplog, b
     log = log_of([(0, "A", [0, 1]), (0, "B", [0]), (1, "B", [0, 1]), (1, "A", [1])])
     make_model("uptdnet", **BRIEF).fit(log)
     assert "user-similarity loss is off" in caplog.text
-    city = Atlas(log).city(0, locals_too=True, homes=True)
+    city = LogByCity(log).city(0, locals_too=True, homes=True)
     network = build("uptdnet", city)
     assert "similarity" not in network.losses(next(city.epoch(network.settings, np.random.default_rng(0))))
 
 
 def test_a_visitors_vector_is_a_map_of_their_vector_at_home(log, fitted):
-    vectors, user, role = fitted.user_vectors(0)
+    vectors, user, role = fitted.user_vectors(Index(log), 0)
     visitor, local, at_home = (np.array(role) == each for each in ("visitor", "local", "visitor at home"))
     assert user[visitor].tolist() == user[at_home].tolist() == np.unique(log.user[log.away & (log.city == 0)]).tolist()
     assert user[local].tolist() == np.flatnonzero(log.homes == 0).tolist()
@@ -161,7 +164,7 @@ def test_a_visitors_vector_is_a_map_of_their_vector_at_home(log, fitted):
 
 
 def test_the_preference_parts_add_up_to_the_score(log, fitted):
-    query = query_of(log, fitted.user_vectors(0).user[0])
+    query = query_of(log, fitted.user_vectors(Index(log), 0).user[0])
     parts = fitted.score_parts(query)
     assert not np.allclose(parts.pop("long-term at home"), parts["long-term in the city"])
     assert len(parts) == 3

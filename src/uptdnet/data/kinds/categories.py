@@ -25,6 +25,7 @@ def interpret(category: str) -> Meaning:
     return _best([_read_path(item) for item in _ITEMS.split(text)])
 
 
+@lru_cache(2**14)
 def label(category: str) -> str:
     """A category in words that a traveller can read."""
     levels = [level.strip() for level in _LEVELS.split(_named(category))]

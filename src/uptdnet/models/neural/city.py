@@ -59,7 +59,7 @@ class City:
         return self.places
 
     @cached_property
-    def kinds(self) -> Ints:
+    def categories(self) -> Ints:
         """The category of each place and of the blank one, numbered from 0 within this city."""
         return np.unique(np.append(self.category, UNKNOWN), return_inverse=True)[1]
 
@@ -103,7 +103,7 @@ class City:
         return trails.batch(trails.pieces(np.diff(sequence, append=-1) != 0, window), window)
 
 
-class Atlas:
+class LogByCity:
     """A log indexed by city, so that taking one city out of it costs time in step with that city alone."""
 
     def __init__(self, log: Log) -> None:

@@ -43,10 +43,10 @@ class GetNextNetwork(Network):
 
     def __init__(self, settings: GetNextSettings, city: City) -> None:
         super().__init__(settings, city)
-        size, width, kinds = settings.size, 2 * settings.size, int(city.kinds.max()) + 1
+        size, width, kinds = settings.size, 2 * settings.size, int(city.categories.max()) + 1
         self.graph, features = flow_map(city, settings.gap_hours)
         self.constant("features", features)
-        self.constant("kind", city.kinds)
+        self.constant("kind", city.categories)
         for name in ("indices", "indptr", "data"):
             self.constant(name, getattr(self.graph, name))
         # The first graph layer and the attention map each read the features, with the category one-hot.

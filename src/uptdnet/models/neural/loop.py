@@ -12,8 +12,8 @@ import torch
 from uptdnet.arrays import Bools
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import State
-from uptdnet.models.devices import check_device, reproducible
-from uptdnet.models.neural.city import Atlas, City
+from uptdnet.models.neural.city import City, LogByCity
+from uptdnet.models.neural.devices import check_device, reproducible
 from uptdnet.models.neural.network import Network
 from uptdnet.models.neural.settings import NeuralSettings
 from uptdnet.progress import track
@@ -36,7 +36,7 @@ class Job:
 
     network: type[Network]
     settings: NeuralSettings
-    atlas: Atlas
+    by_city: LogByCity
     homes: bool  # whether visitors' check-ins at home train too
     trains: Bools  # the rows of the log that are not held out
     seed: int
@@ -104,8 +104,8 @@ def _stopping_epoch(job: Job, city: City, name: str, seed: int, effort: Effort) 
 def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
     """A city's parameters, their epochs, and the effort. A city with nothing to learn from gets none."""
     check_device(job.device)  # Here, since a cluster's workers may have GPUs that the caller lacks.
-    effort, name = Effort(), job.atlas.log.places.cities[number]
-    city = job.atlas.city(number, locals_too=job.settings.trains_on == "everyone", homes=job.homes)
+    effort, name = Effort(), job.by_city.log.places.cities[number]
+    city = job.by_city.city(number, locals_too=job.settings.trains_on == "everyone", homes=job.homes)
     if not len(city.trails):
         return {}, 0, effort
     seed = zlib.crc32(f"{job.seed} {name}".encode(errors="replace"))

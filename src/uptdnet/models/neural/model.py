@@ -11,9 +11,10 @@ from torch import Tensor
 from uptdnet.arrays import Floats
 from uptdnet.data.log import Log
 from uptdnet.errors import UptdnetError
+from uptdnet.index.index import Index
 from uptdnet.models.base import FitOptions, Model, State
-from uptdnet.models.devices import reproducible
-from uptdnet.models.neural.city import Atlas, City
+from uptdnet.models.neural.city import City, LogByCity
+from uptdnet.models.neural.devices import reproducible
 from uptdnet.models.neural.loop import Effort, Job, fit_city
 from uptdnet.models.neural.network import Network
 from uptdnet.models.neural.settings import NeuralSettings
@@ -22,6 +23,10 @@ from uptdnet.parallel import spread
 from uptdnet.progress import track
 
 _QUERIES_A_BATCH = 128
+
+
+def _by_city(index: Index) -> LogByCity:
+    return LogByCity(index.log)
 
 
 class NeuralModel(Model):
@@ -43,7 +48,7 @@ class NeuralModel(Model):
         job = Job(
             network=self.network,
             settings=self.settings,
-            atlas=Atlas(log),
+            by_city=LogByCity(log),
             homes=self.uses_homes,
             trains=options.split(log),
             seed=options.seed,
@@ -61,17 +66,19 @@ class NeuralModel(Model):
         return state
 
     def prepare(self) -> None:
-        self._atlas = Atlas(self.log)
         self._networks: dict[int, tuple[Network, City]] = {}
 
-    def network_of(self, number: int) -> tuple[Network, City]:
-        """A city's fitted network, which is built when it is first needed, and the numbering that goes with it."""
+    def network_of(self, index: Index, number: int) -> tuple[Network, City]:
+        """A city's fitted network, which is built when it is first needed, and the numbering that goes with it.
+
+        A network has a vector for each place and user, so `index` must be that of the log that it was fitted on.
+        """
         if not self.state["epochs"][number]:
             raise UptdnetError(
-                f"{self.name} has no network for {self.log.places.cities[number]}: no check-in there trained it."
+                f"{self.name} has no network for {index.log.places.cities[number]}: no check-in there trained it."
             )
         if number not in self._networks:
-            city = self._atlas.city(number, locals_too=self.settings.trains_on == "everyone")
+            city = index.derived(_by_city).city(number, locals_too=self.settings.trains_on == "everyone")
             with reproducible(0):
                 network = self.network(self.settings, city)
             network.load_state_dict({key: torch.tensor(self.state[f"{number}/{key}"]) for key in network.state_dict()})
@@ -96,8 +103,8 @@ class NeuralModel(Model):
     def _score_known(self, number: int, queries: list[Query]) -> Tensor:
         """Shape (query, place). A city without a network answers with its most visited places."""
         if not self.state["epochs"][number]:
-            return torch.tensor(self.log.visitors[queries[0].span]).log1p().expand(len(queries), -1)
-        network, city = self.network_of(number)
+            return torch.tensor(queries[0].index.log.visitors[queries[0].span]).log1p().expand(len(queries), -1)
+        network, city = self.network_of(queries[0].index, number)
         scores: Tensor = network(city.ask(queries, self.settings.window))
         return scores
 

@@ -20,8 +20,8 @@ class PlsplNetwork(Network):
     def __init__(self, settings: PlsplSettings, city: City) -> None:
         super().__init__(settings, city)
         size, small = settings.size, -(-settings.size // 4)
-        self.constant("kind", city.kinds)
-        self.places, self.kinds = Table(city.places + 1, size), Table(int(city.kinds.max()) + 1, size)
+        self.constant("kind", city.categories)
+        self.places, self.kinds = Table(city.places + 1, size), Table(int(city.categories.max()) + 1, size)
         self.users, self.hours, self.weekdays = Users(city, size), Table(24, small), Table(7, small)
         self.keys = nn.Linear(2 * size + 2 * small, size)
         self.by_place, self.by_kind = (nn.LSTM(2 * size + small, size, batch_first=True) for _ in range(2))

@@ -13,6 +13,7 @@ from torch.nn.functional import cross_entropy, linear, normalize
 from uptdnet.arrays import Floats, Ints
 from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.index.index import Index
 from uptdnet.models.base import FitOptions, State
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City, Homes
@@ -220,14 +221,14 @@ class Uptdnet(NeuralModel):
             logger.warning("The log has no categories, so UPTDNet's user-similarity loss is off.")
         return super().learn(log, options)
 
-    def _fitted(self, number: int) -> tuple[UptdnetNetwork, City]:
-        network, city = self.network_of(number)
+    def _fitted(self, index: Index, number: int) -> tuple[UptdnetNetwork, City]:
+        network, city = self.network_of(index, number)
         assert isinstance(network, UptdnetNetwork)
         return network, city
 
-    def user_vectors(self, city: int) -> UserVectors:
+    def user_vectors(self, index: Index, city: int) -> UserVectors:
         """The long-term preferences that a destination's network has learned (the paper's Figure 3)."""
-        network, people = self._fitted(city)
+        network, people = self._fitted(index, city)
         here = torch.arange(len(people.users))
         at_home = here[: people.visitors if self.settings.home else 0]
         vectors = torch.cat([network.user_vectors(here), network.users_at_home(at_home)])
@@ -237,7 +238,7 @@ class Uptdnet(NeuralModel):
 
     def score_parts(self, query: Query) -> dict[str, Floats]:
         """A query's scores from each preference alone, through its own columns of the head (the paper's Table 7)."""
-        network, city = self._fitted(query.city)
+        network, city = self._fitted(query.index, query.city)
         batch = city.ask([query], self.settings.window)
         parts = network.preferences(batch)
         columns = dict(zip(parts, network.head.weight.chunk(len(parts), dim=1), strict=True))

@@ -1,42 +1,31 @@
-"""`uptdnet-plus`: weighs the evidence for each place, worked out afresh from the history in each query."""
+"""`uptdnet-plus`: retrieves candidates, and ranks them by features that are worked out afresh for each query."""
 
-from collections.abc import Sequence
+import json
+from collections import defaultdict
+from collections.abc import Callable, Sequence
+from typing import TypeVar
 
 import numpy as np
 
-from uptdnet.arrays import Array, Floats
-from uptdnet.data.clock import HOUR, MINUTE
-from uptdnet.data.geo import distance_km
+from uptdnet.arrays import Floats, Ints
 from uptdnet.data.log import Log
-from uptdnet.data.vocabulary import UNKNOWN
-from uptdnet.models.base import FitOptions, Model, State
-from uptdnet.models.plus.case import LONGEST_HISTORY, NOWHERE, Case
-from uptdnet.models.plus.crowd import Atlas, Crowd, gather
-from uptdnet.models.plus.network import Weights
-from uptdnet.models.plus.reasons import find_reasons
-from uptdnet.models.plus.scoring import Looks, score_cases
+from uptdnet.index.accounts import outlier_accounts
+from uptdnet.models.base import FitOptions, Model, Scored, State
+from uptdnet.models.plus.batch import Batch, batch_of
+from uptdnet.models.plus.features import describe, habit
+from uptdnet.models.plus.inputs import Inputs
+from uptdnet.models.plus.network import Pass, Weights, forward, slopes
+from uptdnet.models.plus.reasons import Explainer
+from uptdnet.models.plus.retrieval import rough_chances, shortlists
 from uptdnet.models.plus.settings import PlusSettings
-from uptdnet.models.query import History, Query
+from uptdnet.models.query import Query
 
-_LOGS_OWN = ("user", "place", "time")  # These arrays of the crowd are the log's, and are not stored twice.
-_NEAR_AGE, _SAME_SPOT_KM = 10 * MINUTE, 0.05
+T = TypeVar("T")
+_SLOTS_AT_ONCE = 2**17
 
 
-def _columns(query: Query) -> list[Array]:
-    """The query's history, as the arrays of a `Case`."""
-    history = query.history
-    columns: list[Array] = [history.place, history.time, history.offset, history.lat, history.lon]
-    columns += history.city, history.category, query.slots
-    if len(history) > LONGEST_HISTORY:
-        columns = [column[-LONGEST_HISTORY:] for column in columns]
-    if query.near:
-        # A position counts as a check-in made a short while ago at an unknown place, unless a real one says as much.
-        pause = query.time - int(history.time[-1]) if len(history) else HOUR
-        if not (pause < HOUR and distance_km(*query.near, history.lat[-1], history.lon[-1]) < _SAME_SPOT_KM):
-            time = query.time - min(_NEAR_AGE, pause)
-            row = NOWHERE, time, query.offset, *query.near, query.city, UNKNOWN, UNKNOWN
-            columns = [np.append(each, each.dtype.type(value)) for each, value in zip(columns, row, strict=True)]
-    return columns
+def _inputs_of(state: State) -> Inputs:
+    return Inputs.named(json.loads(state["features"].tobytes()))
 
 
 class UptdnetPlus(Model):
@@ -46,7 +35,7 @@ class UptdnetPlus(Model):
     logits = True
     search_space = {
         "epochs": (2, 4, 6, 10),
-        "steps": (450, 900, 2000),
+        "steps": (600, 1200, 2400),
         "width": (32, 64, 128),
         "learning_rate": (0.002, 0.004, 0.008, 0.016),
         "weight_decay": (0.5, 1, 2, 4),
@@ -54,68 +43,92 @@ class UptdnetPlus(Model):
     settings: PlusSettings
 
     def learn(self, log: Log, options: FitOptions) -> State:
-        from uptdnet.models.devices import check_device, reproducible
-        from uptdnet.models.plus.rehearsal import rehearse
+        from uptdnet.models.plus.examples import make_examples
         from uptdnet.models.plus.training import train
 
-        check_device(options.device)
-        atlas = Atlas(log)
-        examples = rehearse(atlas, self.settings.examples, np.random.default_rng(options.seed))
-        with reproducible(options.seed, options.device):
-            weights = train(examples, self.settings, options.seed, options.device)
-        crowd = gather(atlas, np.ones(len(log), bool))._asdict()
-        return weights | {f"crowd.{name}": crowd[name] for name in Crowd._fields if name not in _LOGS_OWN}
+        inputs, random = Inputs.without(self.settings.without), np.random.default_rng(options.seed)
+        counted = ~outlier_accounts(log)
+        if not (counted.all() and log.visitors.all()):  # Neither such accounts nor unvisited places teach anything.
+            log = log.select(counted[log.user])
+        examples = make_examples(log, inputs, self.settings.examples, random)
+        names = np.frombuffer(json.dumps([each.units for each in inputs]).encode(), np.uint8)
+        return train(examples, inputs, self.settings, random) | {"features": names}
+
+    def fits_code(self, state: State) -> bool:
+        try:
+            _inputs_of(state)
+        except KeyError:
+            return False
+        return True
 
     def prepare(self) -> None:
-        self.crowd = Crowd(
-            *(getattr(self.log, name) if name in _LOGS_OWN else self.state[f"crowd.{name}"] for name in Crowd._fields)
+        self.inputs, self.weights = _inputs_of(self.state), Weights(*(self.state[name] for name in Weights._fields))
+        self._explainer = Explainer(self.inputs.candidate)
+
+    def _rank(self, batch: Batch, slots: Ints) -> tuple[Floats, Floats, Pass]:
+        """The candidates' features, those as the network's inputs, and its pass over them."""
+        found = describe(batch, slots)
+        # A query beyond anything in training, such as one years later, counts as the most extreme that was seen.
+        context = np.minimum(np.maximum(self.inputs.query(found.context), self.state["lowest"]), self.state["highest"])
+        inputs = self.inputs.candidate(found.values)
+        return found.values, inputs, forward(self.weights, context[:, None], inputs)
+
+    def _score_in_city(self, queries: list[Query], length: int) -> Scored:
+        batch, each = batch_of(queries), np.arange(len(queries))[:, None]
+        scores = rough_chances(batch)
+        wanted = np.zeros_like(scores)
+        for query, chances, row in zip(queries, scores, wanted, strict=True):
+            np.multiply(chances[: query.size], 1 if query.prior is None else query.prior, out=row[: query.size])
+        slots = shortlists(wanted, length)
+        ranked = values, inputs, done = self._rank(batch, slots)
+        # The other places keep their rough chances, moved onto the scale of the shortlist's new places.
+        new, listed, scores = 1 - values[habit.BEEN, :, None], slots + each * batch.size, np.log(scores, out=scores)
+        new /= new.sum(axis=2, keepdims=True) + 1e-6
+        scores += (new @ (done.scores - scores.take(listed))[..., None])[:, 0]
+        scores.put(listed, done.scores)
+
+        def explain(lists: Sequence[Ints]) -> list[list[list[str]]]:
+            chosen = np.repeat(slots[:, :1], max(map(len, lists)), axis=1)  # which pads the shorter lists
+            for row, wanted in zip(chosen, lists, strict=True):
+                row[: len(wanted)] = wanted
+            (values, own, done), at = ranked, listed.ravel().searchsorted(chosen + each * batch.size)
+            if (listed.take(at, mode="clip") == chosen + each * batch.size).all():
+                picked = each, at - each * length
+            else:  # Variety has reached past a shortlist.
+                for row, wanted in zip(chosen, lists, strict=True):
+                    row[len(wanted) :] = batch.size
+                (values, own, done), picked = self._rank(batch, chosen), (each, np.arange(chosen.shape[1]))
+            effects = slopes(self.weights, done, picked) * (own[picked] - new @ inputs)
+            return self._explainer(queries, lists, values.transpose(1, 2, 0)[picked], effects)
+
+        return Scored([row[: query.size] for query, row in zip(queries, scores, strict=True)], explain)
+
+    def scored(self, queries: Sequence[Query]) -> Scored:
+        alike = defaultdict(list)
+        for number, query in enumerate(queries):
+            alike[query.index, query.city, min(max(self.settings.shortlist, 2 * query.k), query.size)].append(number)
+        parts: list[tuple[list[int], Scored]] = []
+        for (_, _, length), numbers in alike.items():
+            most = _SLOTS_AT_ONCE // max(queries[numbers[0]].size, 32 * length) + 1
+            for some in (numbers[start : start + most] for start in range(0, len(numbers), most)):
+                parts.append((some, self._score_in_city([queries[each] for each in some], length)))
+        if len(parts) == 1:
+            return parts[0][1]
+
+        def gathered(take: Callable[[list[int], Scored], list[T]]) -> list[T]:
+            found = {number: each for some, part in parts for number, each in zip(some, take(some, part), strict=True)}
+            return [found[number] for number in range(len(queries))]
+
+        return Scored(
+            gathered(lambda _, part: part.scores),
+            lambda lists: gathered(lambda some, part: part.explain([lists[number] for number in some])),
         )
-        self.weights = Weights(*(self.state[name] for name in Weights._fields))
-        # One query now, so that compiling, or loading compiled code, does not fall on the first request.
-        query = Query(places=self.log.places, city=0, time=0, offset=0, history=History.of(self.log, slice(0)))
-        self.explain(query, [int(self.score(query).argmax())])
-
-    def look(self, queries: Sequence[Query], besides: Sequence[int] = ()) -> tuple[Floats, Looks]:
-        """The queries' scores end to end, and how they came about, for their shortlists and these slots besides."""
-        columns = list(map(_columns, queries))
-        table = [
-            (
-                len(rows),
-                each.city,
-                each.span.start,
-                each.span.stop - each.span.start,
-                each.size,
-                each.user,
-                each.time,
-                each.offset,
-            )
-            for (rows, *_), each in zip(columns, queries, strict=True)
-        ]
-        joined = columns[0] if len(columns) == 1 else map(np.concatenate, zip(*columns, strict=True))
-        most, others = self.settings.shortlist, np.array(besides, np.int64)
-        return score_cases(self.crowd, self.weights, Case(*joined), np.array(table, np.int64), most, others)
-
-    def score(self, query: Query) -> Floats:
-        return self.score_batch([query])[0]
 
     def score_batch(self, queries: Sequence[Query]) -> list[Floats]:
-        if not queries:
-            return []
-        (scores, looks), parted = self.look(queries), []
-        for index, query in enumerate(queries):
-            query.memo = looks, index
-            parted.append(scores[: query.size])
-            scores = scores[query.size :]
-        return parted
+        return self.scored(queries).scores
+
+    def score(self, query: Query) -> Floats:
+        return self.scored([query]).scores[0]
 
     def explain(self, query: Query, slots: Sequence[int]) -> list[list[str]]:
-        looks, index = query.memo
-        shortlist = looks.slots[index, : looks.counts[index]].tolist()
-        try:
-            entries = list(map(shortlist.index, slots))
-        except ValueError:
-            others = sorted(set(slots) - set(shortlist))
-            looks, index = self.look([query], others)[1], 0
-            entry_of = {slot: entry for entry, slot in enumerate(shortlist + others)}
-            entries = [entry_of[slot] for slot in slots]
-        return find_reasons(self.weights, looks, index, entries, "you" if query.near else "your last stop")
+        return self.scored([query]).explain([np.array(slots, np.intp)])[0]

@@ -1,81 +1,105 @@
-"""The network. PyTorch runs these functions in training, and Numba compiles them for serving."""
+"""The ranking network, and its gradients.
 
-from typing import Any, NamedTuple, TypeAlias
+The query's own features say how its candidates are to be judged: whether to go back or explore, how far to look, and
+so on. They gate and shift the first hidden layer, and give the weights of the second one and of the inputs themselves.
+"""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.compiled import compiled_as, part
+from uptdnet.arrays import Floats, Ints
 
-# In training, a PyTorch tensor with a leading axis of examples. In serving, a NumPy array without one.
-Tensor: TypeAlias = Any
-_ROWS_AT_ONCE = 32  # With more, BLAS would start threads, which cost more than they gain.
+_ZERO, _ONE = np.float32(0), np.float32(1)
 
 
 class Weights(NamedTuple):
-    context: Tensor  # (CONTEXT_WIDTH, hidden)
-    context_bias: Tensor  # (1, hidden), like the other biases
-    stance: Tensor  # (hidden, the widths of a `Stance` together)
-    stance_bias: Tensor
-    first: Tensor  # (WIDTH, hidden)
-    first_bias: Tensor
-    second: Tensor  # (hidden, hidden / 2)
-    second_bias: Tensor
-    lowest: Tensor  # (CONTEXT_WIDTH,) the range of the contexts in training
-    highest: Tensor
+    context: Floats  # (query feature, hidden)
+    context_bias: Floats
+    control: Floats  # (hidden, the widths of the gate, the shift, the output and the linear weights together)
+    control_bias: Floats
+    first: Floats  # (candidate feature, hidden)
+    second: Floats  # (hidden, hidden / 2)
+    second_bias: Floats
+
+    def for_raw_inputs(
+        self, query_mean: Floats, query_scale: Floats, mean: Floats, scale: Floats, start: Floats
+    ) -> "Weights":
+        """From weights for standardised inputs to ones that rank alike without. `start` adds to the linear weights."""
+        context, first, width = self.context * query_scale[:, None], self.first * scale[:, None], len(self.second)
+        control = np.vstack([self.control, self.control_bias])
+        control[:, width : 2 * width] -= control[:, :width] * (mean @ first)
+        linear = control[:, control.shape[1] - len(scale) :]
+        linear *= scale
+        linear[-1] += start
+        bias = self.context_bias - query_mean @ context
+        return self._replace(
+            context=context, context_bias=bias, control=control[:-1], control_bias=control[-1], first=first
+        )
 
 
-def _compiled_layer(inputs: Tensor, matrix: Tensor, bias: Tensor, gate: Tensor) -> Tensor:
-    out = np.empty((len(inputs), matrix.shape[1]), np.float32)
-    for row in range(0, len(inputs), _ROWS_AT_ONCE):
-        np.dot(inputs[row : row + _ROWS_AT_ONCE], matrix, out[row : row + _ROWS_AT_ONCE])
-    for row in range(len(out)):
-        for unit in range(out.shape[1]):
-            value = out[row, unit] if gate is None else out[row, unit] * gate[0, unit]
-            out[row, unit] = max(value + bias[0, unit], np.float32(0))
-    return out
+class Pass(NamedTuple):
+    """The scores, shape (query, candidate), and what their gradients are made from."""
+
+    scores: Floats
+    query: Floats
+    gate: Floats
+    output: Floats
+    linear: Floats
+    summed: Floats
+    first: Floats
+    second: Floats
 
 
-@compiled_as(_compiled_layer)
-def _layer(inputs: Tensor, matrix: Tensor, bias: Tensor, gate: Tensor) -> Tensor:
-    return (inputs @ matrix + bias if gate is None else bias.addcmul(inputs @ matrix, gate)).relu_()
+def forward(weights: Weights, context: Floats, inputs: Floats) -> Pass:
+    """`context` has shape (query, 1, feature), and `inputs` (query, candidate, feature)."""
+    width, half = weights.second.shape
+    query = np.maximum(context @ weights.context + weights.context_bias, _ZERO)
+    control = query @ weights.control + weights.control_bias
+    gate, shift = control[..., :width], control[..., width : 2 * width]
+    output, linear = control[:, 0, 2 * width : 2 * width + half, None], control[:, 0, 2 * width + half :, None]
+    summed = inputs @ weights.first
+    first = summed * gate
+    first += shift
+    second = np.maximum(first, _ZERO, out=first) @ weights.second
+    second += weights.second_bias
+    scores = np.maximum(second, _ZERO, out=second) @ output + inputs @ linear
+    return Pass(scores[..., 0], query, gate, output, linear, summed, first, second)
 
 
-def _compiled_weigh(values: Tensor, weights: Tensor) -> Tensor:
-    sums = np.empty(len(values), np.float32)
-    for row in range(len(values)):
-        total = np.float32(0)
-        for column in range(weights.shape[1]):
-            total += values[row, column] * weights[0, column]
-        sums[row] = total
-    return sums
+def slopes(weights: Weights, done: Pass, chosen: tuple[Ints, Ints]) -> Floats:
+    """(query, chosen, input): how fast the scores of some of each query's candidates rise with each input."""
+    of_second = np.sign(done.second[chosen]) * done.output.mT
+    of_first = np.sign(done.first[chosen]) * (of_second @ weights.second.T)
+    return np.asarray((of_first * done.gate) @ weights.first.T + done.linear.mT)
 
 
-@compiled_as(_compiled_weigh)
-def _weigh(values: Tensor, weights: Tensor) -> Tensor:
-    return (values[..., : weights.shape[-1]] * weights).sum(-1)
+def backward(weights: Weights, context: Floats, inputs: Floats, done: Pass, of_scores: Floats) -> Weights:
+    """The gradient of each weight, given that of the scores."""
 
+    def flat(values: Floats) -> Floats:
+        return values.reshape(-1, values.shape[-1])
 
-@part
-def take_stance(weights: Weights, context: Tensor) -> Tensor:
-    """How the query as a whole has its places judged: whether to go back or explore, how far to look, and so on.
-
-    `context` has shape (1, CONTEXT_WIDTH). The stance is one row: the weights of the glance, a gate and a bias for the
-    first hidden layer, and the weights of the second one's output.
-    """
-    return _layer(context, weights.context, weights.context_bias, None) @ weights.stance + weights.stance_bias
-
-
-@part
-def glance_at(stance: Tensor, places: Tensor) -> Tensor:
-    """The first score of each place. `places` has shape (place, WIDTH)."""
-    return _weigh(places, stance[..., : col.GLANCE])
-
-
-@part
-def look_closer(weights: Weights, stance: Tensor, places: Tensor) -> Tensor:
-    """What all inputs add to that score."""
-    bias, output = col.GLANCE + len(weights.second), col.GLANCE + 2 * len(weights.second)
-    gate = stance[..., col.GLANCE : bias] + np.float32(1)
-    hidden = _layer(places, weights.first, stance[..., bias:output] + weights.first_bias * gate, gate)
-    return _weigh(_layer(hidden, weights.second, weights.second_bias, None), stance[..., output:])
+    along, ones = of_scores[:, None], np.ones_like(of_scores[:, None])
+    of_second = of_scores[..., None] * done.output.mT
+    of_second *= done.second > 0
+    of_first = (flat(of_second) @ weights.second.T).reshape(done.first.shape)
+    of_first *= done.first > 0
+    parts = (
+        np.einsum("qch,qch->qh", of_first, done.summed)[:, None],
+        ones @ of_first,
+        along @ done.second,
+        along @ inputs,
+    )
+    of_control = flat(np.concatenate(parts, axis=-1))
+    of_query = (of_control @ weights.control.T) * (flat(done.query) > 0)
+    of_first *= done.gate
+    return Weights(
+        context=flat(context).T @ of_query,
+        context_bias=of_query.sum(axis=0),
+        control=flat(done.query).T @ of_control,
+        control_bias=of_control.sum(axis=0),
+        first=flat(inputs).T @ flat(of_first),
+        second=flat(done.first).T @ flat(of_second),
+        second_bias=ones.ravel() @ flat(of_second),
+    )

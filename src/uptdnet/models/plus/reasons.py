@@ -1,116 +1,119 @@
-"""Why a place is recommended: the pieces of evidence without which its score would fall most."""
+"""Why a place is recommended: the features that add most to its score, in words that name the evidence."""
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Sequence
 
 import numpy as np
 
-from uptdnet.arrays import Ints
-from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.case import largest
-from uptdnet.models.plus.compiled import entry
-from uptdnet.models.plus.network import Weights, glance_at, look_closer
-from uptdnet.models.plus.scoring import Looks
+from uptdnet.arrays import Floats, Ints
+from uptdnet.data.kinds import KINDS, label
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.index.places import SUBKIND_NAMES
+from uptdnet.models.base import MOST_REASONS
+from uptdnet.models.plus.features import crowd, distance, habit, place
+from uptdnet.models.plus.inputs import Scaling
+from uptdnet.models.query import Query
 
-MOST_REASONS = 3
-_LEAST_EFFECT = 0.15  # on the logarithm of the probability
-
-
-class Reason(NamedTuple):
-    columns: tuple[int, ...]  # the evidence
-    shown_by: int  # The reason is true of a place only where this column is above...
-    above: float  # ...this value.
-    words: str | Callable[[float, str], str]  # perhaps from that column's value, and a name for the user's position
+_LEAST_EFFECT = 0.1  # on the logarithm of the odds
+_NEIGHBOURS = 20  # results, among which no two have the same reasons
+_COMMON = 10  # people, for a category's hours to be told
+_BEARINGS = ("north", "north-east", "east", "south-east", "south", "south-west", "west", "north-west")
 
 
-def _distance(within_2_km: float, origin: str) -> str:
-    km = 2 / within_2_km - 2
-    return f"{max(10, round(km * 100) * 10)} m from {origin}" if km < 0.995 else f"{km:.1f} km from {origin}"
+class Result:
+    """What a reason may know of one result. Nothing here tells of a private place, or of what others do at one."""
+
+    __slots__ = ("_category", "_origin", "_public", "is_public", "others", "query", "slot", "value")
+
+    def __init__(self, query: Query) -> None:
+        self.query, self._public, self._origin = query, query.index.public.item, ""
+
+    def point_at(self, slot: int, value: Sequence[float]) -> None:
+        query, self.slot, self.value = self.query, slot, value
+        if (number := query.span.start + slot) < query.span.stop:
+            self.is_public, self._category = self._public(number), query.index.log.places.category.item(number)
+        else:
+            self.is_public, self._category = False, query.history.category.item(query.extras[number - query.span.stop])
+        self.others = int(value[crowd.OTHER_PEOPLE]) if self.is_public else 0
+
+    @property
+    def category(self) -> str:
+        return "" if self._category == UNKNOWN else label(self.query.places.categories.ids[self._category])
+
+    @property
+    def subkind(self) -> str:
+        subkind = self.query.index.places.subkind_of_category.item(self._category)
+        return "" if subkind == UNKNOWN or SUBKIND_NAMES[subkind] in KINDS else SUBKIND_NAMES[subkind]
+
+    @property
+    def is_common(self) -> bool:
+        """Whether it is public, and its category's statistics rest on many people."""
+        people = self.query.index.categories.people
+        return bool(self.is_public and self._category != UNKNOWN and people.item(self._category) >= _COMMON)
+
+    def name_of(self, row: int) -> str:
+        """The place in a row of the history: its name, or else its category or id. Empty unless it is public."""
+        places, number = self.query.places, self.query.history.place.item(row)
+        if number >= len(places) or not self._public(number):
+            return ""
+        category = places.category.item(number)
+        return places.name[number] or (
+            f"place {places.ids[number]}" if category == UNKNOWN else f"the {label(places.categories[category])}"
+        )
+
+    @property
+    def is_origin(self) -> bool:
+        return not self.query.near and self.value[habit.IS_LAST] > 0
+
+    @property
+    def origin(self) -> str:
+        """Where the user was last known to be."""
+        if not self._origin:
+            name = "" if self.query.near else self.name_of(-1)
+            self._origin = "you" if self.query.near else f"your last stop, {name}" if name else "your last stop"
+        return self._origin
+
+    def where(self) -> str:
+        """A fact that any place has, and few share."""
+        if (km := self.value[distance.KM]) < 100 and not self.is_origin:
+            return f"{distance.spelled(km)} from {self.origin}"
+        layout = self.query.index.places.city(self.query.city)
+        if self.slot >= layout.size:
+            return "in your history"
+        east, north = layout.x.item(self.slot), layout.y.item(self.slot)
+        bearing = _BEARINGS[round(math.atan2(east, north) / math.pi * 4) % 8]
+        return f"{distance.spelled(math.hypot(east, north))} {bearing} of the middle of town"
 
 
-def _visits(root: float, origin: str) -> str:
-    visits = round(root**4)
-    return "you have been here " + {1: "before", 2: "twice"}.get(visits, f"{visits:,} times")
+class Explainer:
+    def __init__(self, scaling: Scaling) -> None:
+        reasons = [each.reason for each in scaling.features]
+        self._reasons = [each for each in dict.fromkeys(reasons) if each]
+        self._gives = np.array([[each is one for one in self._reasons] for each in reasons], np.float32)
 
+    def __call__(
+        self, queries: Sequence[Query], lists: Sequence[Ints], values: Floats, of_inputs: Floats
+    ) -> list[list[list[str]]]:
+        """Both arrays are by query, result and feature. `of_inputs` is what each adds, beside a typical candidate's."""
+        effects = of_inputs @ self._gives
+        orders, counts = (-effects).argsort().tolist(), (effects > _LEAST_EFFECT).sum(axis=2).tolist()
+        return list(map(self._tell, queries, lists, np.ascontiguousarray(values), orders, counts))
 
-_NEAR_KM = 2.5
-_THREE_PEOPLE = math.log1p(2.5)
-_CLOSENESS = (*range(col.WITHIN_50_M, col.WITHIN_12_KM + 1), col.DISTANCE, col.DISTANCE_BEFORE, col.SPEED, col.RIVALS)
-_POPULARITY = (col.PEOPLE, col.LATELY, col.VISITS, col.CASUAL, col.REACH, col.OTHER_PEOPLE, col.BUSY_DAYS)
-REASONS = (
-    Reason((col.BEEN, col.HABIT, *range(col.KIND_END, col.OWN_END)), col.OWN_VISITS, 0, _visits),
-    Reason(_CLOSENESS, col.WITHIN_2_KM, 2 / (2 + _NEAR_KM), _distance),
-    Reason((col.TOURISTS, col.TOURIST_REACH, *_POPULARITY), col.TOURISTS, _THREE_PEOPLE, "popular with visitors"),
-    Reason((col.LOCALS, *_POPULARITY), col.LOCALS, _THREE_PEOPLE, "popular with locals"),
-    Reason((col.ARRIVALS, col.ARRIVAL_SHARE), col.ARRIVALS, _THREE_PEOPLE, "often a visitor's first stop"),
-    Reason((col.HOUR_LIFT, col.KIND_HOUR_LIFT), col.HOUR_LIFT, 0.2, "suits this hour"),
-    Reason(
-        (*range(col.NEXT, col.AROUND_LAST + 1), col.NEXT_SHARE),
-        col.NEXT,
-        2**0.25,
-        "people often go there from your last stop",
-    ),
-    Reason(
-        (col.NEAR_HAUNTS, col.DISTANCE_OWN, *range(col.ATTENTION, col.ATTENTION + 9)),
-        col.NEAR_HAUNTS,
-        0.5,
-        "close to places where you spend time",
-    ),
-    Reason(
-        (col.CATEGORY_APPEAL, col.KIND_AT_HOME, col.KIND_NEAR_HOME, col.KIND_HERE, col.KIND_AT_HOUR),
-        col.CATEGORY_APPEAL,
-        0.08,
-        "a kind of place that you like",
-    ),
-    Reason((col.SIMILAR_HOME,), col.SIMILAR_HOME, 0.5, "liked by people with your taste at home"),
-)
-_EVIDENCE = np.array([np.isin(np.arange(col.WIDTH), each) for each in (*(each.columns for each in REASONS), ())])
-_SHOWN_BY = np.array([reason.shown_by for reason in REASONS])
-_WORDS = [reason.words for reason in REASONS]
-_ABOVE = np.array([reason.above for reason in REASONS], np.float32)
-
-
-@entry
-def _strongest(weights: Weights, looks: Looks, query: int, entries: Ints) -> Ints:
-    """Rescore each place with each piece of its evidence made typical, and rank the pieces that it misses most."""
-    places, typical, stance = looks.places[query], looks.typical[query], looks.stances[query]
-    rows = np.empty((len(entries) * (len(_ABOVE) + 1), col.WIDTH), np.float32)
-    removed, count = np.empty(len(rows), np.int64), 0
-    for index in entries:
-        place = places[index]
-        for reason in range(-1, len(_ABOVE)):  # -1 removes nothing.
-            # The two kinds of popularity share most of their evidence, so only one is named.
-            redundant = _SHOWN_BY[reason] == col.LOCALS and place[col.TOURISTS] > _THREE_PEOPLE
-            if reason < 0 or (place[_SHOWN_BY[reason]] > _ABOVE[reason] and not redundant):
-                for column in range(col.WIDTH):
-                    rows[count, column] = typical[column] if _EVIDENCE[reason, column] else place[column]
-                removed[count] = reason
-                count += 1
-    glanced, closer = glance_at(stance, rows[:count]), look_closer(weights, stance, rows[:count])
-
-    found, whole = np.full((len(entries), MOST_REASONS), -1), 0
-    for index in range(len(entries)):
-        effects, row = np.zeros(len(_ABOVE), np.float32), whole + 1
-        while row < count and removed[row] >= 0:
-            fall = (closer[whole] - closer[row]) * (entries[index] < looks.counts[query])
-            effects[removed[row]] = glanced[whole] - glanced[row] + fall - _LEAST_EFFECT
-            row += 1
-        for rank, reason in enumerate(largest(effects, len(effects), MOST_REASONS)):
-            found[index, rank] = reason
-        whole = row
-    return found
-
-
-def find_reasons(weights: Weights, looks: Looks, query: int, entries: list[int], origin: str) -> list[list[str]]:
-    """The reasons for these entries of a query's `Looks`. `origin` is what to call the user's position."""
-    value = looks.places[query].item
-    strongest = _strongest(weights, looks, query, np.array(entries, np.int64)).tolist()
-    return [
-        [
-            words if isinstance(words := _WORDS[each], str) else words(value(index, REASONS[each].shown_by), origin)
-            for each in reasons
-            if each >= 0
-        ]
-        for index, reasons in zip(entries, strongest, strict=True)
-    ]
+    def _tell(
+        self, query: Query, slots: Ints, values: Floats, orders: list[list[int]], counts: list[int]
+    ) -> list[list[str]]:
+        result, functions, flat, width = Result(query), self._reasons, values.ravel().data, values.shape[1]
+        told: list[list[str]] = []
+        for at, slot in enumerate(slots.tolist()):
+            result.point_at(slot, flat[at * width : (at + 1) * width])
+            reasons = []
+            for number in orders[at][: counts[at]]:
+                if words := functions[number](result):
+                    reasons.append(words)
+                    if len(reasons) == MOST_REASONS:
+                        break
+            reasons = reasons or [habit.been_here(result) or place.popular(result) or result.where()]
+            if reasons in told[-_NEIGHBOURS:] and (where := result.where()) not in reasons:
+                reasons[MOST_REASONS - 1 :] = [where]
+            told.append(reasons)
+        return told

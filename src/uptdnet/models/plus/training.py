@@ -1,129 +1,90 @@
-"""Fitting the network to the examples, by sampled softmax."""
+"""Fitting the network to the examples, by sampled softmax and AdamW."""
 
 import math
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 
-import torch
-from torch import Tensor
-from torch.nn.functional import cross_entropy
+import numpy as np
+from threadpoolctl import threadpool_limits
 
+from uptdnet.arrays import Floats, Ints
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import State
-from uptdnet.models.plus import inputs as col
-from uptdnet.models.plus.network import Weights, glance_at, look_closer, take_stance
-from uptdnet.models.plus.rehearsal import Examples
+from uptdnet.models.plus.examples import STEP, Examples
+from uptdnet.models.plus.inputs import Inputs
+from uptdnet.models.plus.network import Weights, backward, forward
 from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.progress import track
 
-# Where the glance's weights start, and where weight decay draws them. A log too small to teach anything still gets
-# popular, near and familiar places.
-_PRIOR = {
-    col.PEOPLE: 1.0,
-    col.HOUR_LIFT: 0.5,
-    col.WITHIN_300_M: 1.5,
-    col.WITHIN_2_KM: 1.5,
-    col.WITHIN_12_KM: 1.5,
-    col.CATEGORY_APPEAL: 1.0,
-    col.HABIT: 2.0,
-    col.NEXT: 0.5,
-}
-_GLANCE_LOSS = 0.3  # The glance must also rank well alone, since it picks the shortlist.
 _SMALLEST_BATCH, _LARGEST_BATCH = 32, 256
 _WARM_UP = 0.05  # of the steps
+_BETAS = 0.9, 0.98
 
 
-def _standardiser(values: Tensor, groups: list[col.Group], without: Collection[str]) -> tuple[Tensor, Tensor]:
-    """Each column's mean and scale. A column that never varies here, or is switched off, has no effect later."""
-    if not len(values):
-        return torch.zeros(len(groups)), torch.zeros(len(groups))
-    spread, mean = torch.std_mean(values.float(), dim=0, correction=0)
-    used = (spread > 1e-4) & torch.tensor([group not in without for group in groups])
-    return mean, used / spread.clamp(min=0.25)
+def _standardiser(values: Floats) -> tuple[Floats, Floats]:
+    """Each input's mean and scale. One that never varies here has no effect later."""
+    spread, mean = values.std(axis=0, dtype=np.float64), values.mean(axis=0, dtype=np.float64)
+    return mean.astype(np.float32), ((spread > 1e-4) / spread.clip(0.1)).astype(np.float32)
 
 
-class _Parameters(torch.nn.Module):
-    """What is learned, on standardised inputs. Calling it gives the network's weights for raw ones."""
+def initial_weights(of_query: int, of_candidate: int, width: int, random: np.random.Generator) -> Weights:
+    def normal(rows: int, columns: int, gain: float = 1) -> Floats:
+        return random.standard_normal((rows, columns), np.float32) * (gain / math.sqrt(max(rows, 1)))
 
-    def __init__(self, examples: Examples, settings: PlusSettings, random: torch.Generator) -> None:
-        super().__init__()
-        width, half = settings.width, settings.width // 2
-        stance = col.GLANCE + 2 * width + half
-
-        def normal(rows: int, columns: int, gain: float = 1) -> Tensor:
-            return torch.randn(rows, columns, generator=random) * gain / math.sqrt(rows)
-
-        self.matrices = torch.nn.ParameterDict(
-            {
-                "context": normal(col.CONTEXT_WIDTH, width),
-                "stance": normal(width, stance, 0.05),
-                "first": normal(col.WIDTH, width),
-                "second": normal(width, half),
-            }
-        )
-        self.biases = torch.nn.ParameterDict(
-            {"context": torch.zeros(1, width), "stance": torch.zeros(1, stance), "second": torch.zeros(1, half)}
-        )
-        used = torch.tensor([group not in settings.without for group in col.PLACE_GROUPS[: col.GLANCE]])
-        prior = torch.tensor([_PRIOR.get(column, 0.0) for column in range(col.GLANCE)]) * used
-        some = slice(None, None, len(examples.candidates) // 2000 + 1)
-        sample = examples.candidates[some][examples.log_chances[some].isfinite()]
-        contexts = examples.contexts if len(sample) else torch.zeros(1, col.CONTEXT_WIDTH)
-        fixed = {
-            "place": torch.stack(_standardiser(sample, col.PLACE_GROUPS, settings.without)),
-            "context": torch.stack(_standardiser(contexts, col.CONTEXT_GROUPS, settings.without)),
-            "start": torch.cat([prior, torch.zeros(2 * width), normal(half, 1, 0.3)[:, 0]]),
-            "range": torch.stack(contexts.aminmax(dim=0)),
-            "reach": torch.cat([2.0 * used, torch.ones(stance - col.GLANCE)]),
-        }
-        self.fixed = torch.nn.ParameterDict(fixed).requires_grad_(False)
-
-    def forward(self) -> Weights:
-        (place_mean, place_scale), (context_mean, context_scale) = self.fixed["place"], self.fixed["context"]
-        first = self.matrices["first"] * place_scale[:, None]
-        context = self.matrices["context"] * context_scale[:, None]
-        return Weights(
-            context=context,
-            context_bias=self.biases["context"] - context_mean @ context,
-            stance=self.matrices["stance"] * self.fixed["reach"],
-            stance_bias=self.biases["stance"] * self.fixed["reach"] + self.fixed["start"],
-            first=first,
-            first_bias=-place_mean[None] @ first,
-            second=self.matrices["second"],
-            second_bias=self.biases["second"],
-            lowest=self.fixed["range"][0],
-            highest=self.fixed["range"][1],
-        )
+    half = width // 2
+    control = np.concatenate([np.ones(width), np.zeros(width), normal(half, 1, 0.3)[:, 0], np.zeros(of_candidate)])
+    return Weights(
+        context=normal(of_query, width),
+        context_bias=np.zeros(width, np.float32),
+        control=normal(width, len(control), 0.05),
+        control_bias=control.astype(np.float32),
+        first=normal(of_candidate, width),
+        second=normal(width, half),
+        second_bias=np.zeros(half, np.float32),
+    )
 
 
-def _loss(weights: Weights, contexts: Tensor, candidates: Tensor, log_chances: Tensor) -> Tensor:
-    places = candidates.float()  # (example, candidate, WIDTH)
-    stance = take_stance(weights, contexts[:, None])
-    glanced = glance_at(stance, places) - log_chances  # (example, candidate)
-    scores = glanced + look_closer(weights, stance, places)
-    target = torch.zeros(len(scores), dtype=torch.int64, device=scores.device)
-    return cross_entropy(scores, target) + _GLANCE_LOSS * cross_entropy(glanced, target)
-
-
-def _batches(count: int, size: int, random: torch.Generator) -> Iterator[Tensor]:
+def _batches(count: int, size: int, random: np.random.Generator) -> Iterator[Ints]:
     while True:
-        yield from torch.split(torch.randperm(count, generator=random), size)
+        yield from np.array_split(random.permutation(count), -(-count // size))
 
 
-def train(examples: Examples, settings: PlusSettings, seed: int, device: str) -> State:
-    random, count = torch.Generator().manual_seed(seed), len(examples.contexts)
+def train(examples: Examples, inputs: Inputs, settings: PlusSettings, random: np.random.Generator) -> State:
+    """The weights, with what the inputs are standardised by."""
+    count = len(examples.context)
     size = min(max(count * settings.epochs // settings.steps, _SMALLEST_BATCH), _LARGEST_BATCH)
     steps = min(settings.steps, settings.epochs * math.ceil(count / size))
-    parameters = _Parameters(examples, settings, random).to(device)
+    some = slice(None, None, count // 3000 + 1)
+    seen = examples.context, examples.inputs[some][np.isfinite(examples.offset[some])] * STEP
+    contexts, sample = (each if count else np.zeros((1, each.shape[1]), np.float32) for each in seen)
+    (query_mean, query_scale), (mean, scale) = _standardiser(contexts), _standardiser(sample)
+    start = np.array([each.weight for each in inputs.candidate.features], np.float32)
+    standard = ((contexts - query_mean) * query_scale)[:, None]
+    weights = initial_weights(len(query_mean), len(mean), settings.width, random)
+    averages, squares = [np.zeros_like(each) for each in weights], [np.zeros_like(each) for each in weights]
     # On a small log the network would otherwise learn its places and people by heart.
     decay = settings.weight_decay * math.sqrt(20_000 / max(count, 2_000))
-    adam = torch.optim.AdamW(parameters.matrices.values(), betas=(0.9, 0.98), weight_decay=decay, fused=True)
-    adam.add_param_group({"params": parameters.biases.values(), "weight_decay": 0})
-    for step, rows in zip(track(range(steps), "Training"), _batches(count, size, random), strict=False):
-        for group in adam.param_groups:
-            group["lr"] = settings.learning_rate * min((step + 1) / _WARM_UP, (steps - step) / (1 - _WARM_UP)) / steps
-        adam.zero_grad()
-        _loss(parameters(), *(each.index_select(0, rows).to(device) for each in examples)).backward()  # type: ignore[no-untyped-call]
-        adam.step()
-    if not all(each.isfinite().all() for each in parameters()):
+
+    def gradients(rows: Ints) -> Weights:
+        values, context = examples.inputs[rows].astype(np.float32), standard[rows]
+        scores = values @ (start * STEP) + examples.offset[rows]
+        values -= mean / STEP
+        values *= scale * STEP
+        done = forward(weights, context, values)
+        scores += done.scores
+        odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+        odds /= odds.sum(axis=1, keepdims=True)
+        odds[:, 0] -= 1
+        return backward(weights, context, values, done, odds / size)
+
+    with threadpool_limits(1):
+        for step, rows in zip(track(range(1, steps + 1), "Training"), _batches(count, size, random), strict=False):
+            rate = settings.learning_rate * min(step / _WARM_UP, (steps - step + 1) / (1 - _WARM_UP)) / steps
+            for weight, gradient, average, square in zip(weights, gradients(rows), averages, squares, strict=True):
+                average += (1 - _BETAS[0]) * (gradient - average)
+                square += (1 - _BETAS[1]) * (gradient * gradient - square)
+                weight *= 1 - rate * decay * (weight.ndim > 1)
+                weight -= rate / (1 - _BETAS[0] ** step) * average / (np.sqrt(square / (1 - _BETAS[1] ** step)) + 1e-8)
+    if not all(np.isfinite(each).all() for each in weights):
         raise UptdnetError("Training diverged, and no model was made. Try a lower learning_rate.")
-    return {name: each.detach().cpu().numpy() for name, each in parameters()._asdict().items()}
+    folded = weights.for_raw_inputs(query_mean, query_scale, mean, scale, start)
+    return folded._asdict() | {"lowest": contexts.min(axis=0), "highest": contexts.max(axis=0)}

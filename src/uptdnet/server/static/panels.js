@@ -7,7 +7,8 @@ export const count = (number, noun) => `${number.toLocaleString("en")} ${noun}${
 
 function title(place) {
   const detail = place.name ? place.category : place.category && place.poi.slice(-6);
-  return span("title", element("bdi", {}, placeName(place)), detail && !place.name?.includes(detail) && span("quiet", detail));
+  const details = [!place.name?.includes(detail) && detail, place.kind].filter(Boolean).join(" · ");
+  return span("title", element("bdi", {}, placeName(place)), details && span("quiet", details));
 }
 
 export function showSuggestions(answer, { probabilities, onGo, onPoint }) {

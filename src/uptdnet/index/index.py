@@ -1,0 +1,75 @@
+"""The index of a log."""
+
+from collections.abc import Callable, Hashable
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from uptdnet.arrays import Bools, Ints, starts_of
+from uptdnet.data.extend import extended
+from uptdnet.data.log import Log
+from uptdnet.index.accounts import outlier_accounts
+from uptdnet.index.categories import CategoryStats
+from uptdnet.index.city import CityIndex
+from uptdnet.index.places import PlaceIndex
+from uptdnet.index.privacy import public_places
+
+T = TypeVar("T")
+
+
+class Index:
+    """Each part is built on first use, a city's in time that follows that city's size. Threads may share it."""
+
+    def __init__(self, log: Log, places: PlaceIndex | None = None) -> None:
+        self.log, self.places = log, places or PlaceIndex(log.places)
+        self._derived: dict[Hashable, Any] = {}
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return Index, (self.log,)
+
+    def derived(self, build: Callable[..., T], *key: Hashable) -> T:
+        """`build(index, *key)`, worked out once. Models keep their own tables here, and not among their weights."""
+        try:
+            found: T = self._derived[build, key]
+        except KeyError:
+            found = self._derived[build, key] = build(self, *key)
+        return found
+
+    def of_rows(self, rows: Bools) -> "Index":
+        """The index of these rows alone. Users and places keep their numbers."""
+        return Index(self.log.with_rows(rows), self.places)
+
+    def extended(self, more: Log) -> "Index":
+        """The index of this log and another together."""
+        log = extended(self.log, more)
+        return Index(log, self.places if log.places is self.log.places else None)
+
+    @cached_property
+    def counted(self) -> Bools:
+        """For each user, whether they count as one of the crowd."""
+        return ~outlier_accounts(self.log)
+
+    @cached_property
+    def public(self) -> Bools:
+        """For each place, whether anyone may be told of it."""
+        return public_places(self.log, self.places, self.counted)
+
+    @cached_property
+    def categories(self) -> CategoryStats:
+        return CategoryStats(self.log, self.places, self.counted)
+
+    @cached_property
+    def _by_city(self) -> tuple[Ints, Ints]:
+        city, cities = self.log.city, len(self.log.places.cities)
+        narrow = city.astype(np.min_scalar_type(cities))  # NumPy sorts up to 16 bits in linear time.
+        return np.argsort(narrow, kind="stable").astype(np.int32), starts_of(city, cities)
+
+    def city(self, number: int) -> CityIndex:
+        return self.derived(_build_city, number)
+
+
+def _build_city(index: Index, number: int) -> CityIndex:
+    order, starts = index._by_city
+    rows = order[starts[number] : starts[number + 1]]
+    return CityIndex(index.log, rows[index.counted[index.log.user[rows]]], index.places.city(number))

@@ -1,0 +1,80 @@
+"""A request, put into a model's numbers: its city, time and history."""
+
+import time as system_clock
+from dataclasses import dataclass
+
+import numpy as np
+
+from uptdnet.arrays import Ints
+from uptdnet.data.clock import MINUTE, offset_at, to_iso, to_time
+from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.models.query import History, Query
+from uptdnet.recommender.gazetteer import Gazetteer
+from uptdnet.recommender.history import join_history, read_sent
+from uptdnet.recommender.request import Basis, Checkin, Request
+
+_CLOCK_SKEW = 5 * MINUTE
+_BASES: tuple[Basis, ...] = ("the crowd alone", "stored history", "sent history", "stored and sent history")
+
+
+@dataclass(slots=True)
+class Asked:
+    request: Request
+    query: Query
+    stored: Ints  # the places of the user's stored history
+    unknown: list[Checkin]  # the history's places from `len(places)` on
+    extras: list[Checkin]  # those of them that are in the city, by slot
+    checkins: int
+    basis: Basis
+    notes: list[str]  # slips that are no error, but would otherwise pass unseen
+
+
+def _sent_notes(fresh: History, unknown: list[Checkin], time: int) -> list[str]:
+    notes = []
+    if late := np.count_nonzero(fresh.time >= time):
+        notes.append(
+            f"Sent check-ins left out, since they are not before the request's time, {to_iso(time)}: {late:,}."
+        )
+    if bare := [each.poi for each in unknown if each.lat is None]:
+        notes.append(
+            f"Places in the history that the model does not know, and that came without lat and lon: {len(bare):,}, "
+            f"such as {bare[0][:100]!r}."
+        )
+    return notes
+
+
+def ask(request: Request, gazetteer: Gazetteer) -> Asked:
+    log, notes = gazetteer.index.log, []
+    near = (request.near.lat, request.near.lon) if request.near else None
+    city = gazetteer.city_at(*near) if near and request.city is None else gazetteer.city(request.city or "")
+    zone, user = log.places.city_zones[city], log.users.number(request.user)
+    time = system_clock.time_ns() // 1000 if request.time is None else to_time(request.time, zone)
+    if request.user is not None and user == UNKNOWN:
+        notes.append("The model has no stored history for this user.")
+    rows = slice(0, 0) if user == UNKNOWN else log.span(user)
+    history = stored = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(time))))
+    unknown: list[Checkin] = []
+    sent = False
+    if request.history:
+        fresh, unknown = read_sent(request.history, gazetteer, stored.place, zone)
+        if request.time is None:  # The sender's clock may be a little ahead.
+            time = int(fresh.time.max(initial=time - 1, where=fresh.time < time + _CLOCK_SKEW)) + 1
+        history, sent = join_history(stored, fresh, unknown, log.places.ids, time), bool(fresh.time.min() < time)
+        notes += _sent_notes(fresh, unknown, time)
+    query = Query(
+        index=gazetteer.index,
+        city=city,
+        time=time,
+        offset=offset_at(time, zone),
+        history=history.shortened(city),
+        mode=request.mode,
+        user=user,
+        near=near,
+        k=request.most,
+    )
+    extras = (
+        [unknown[place - len(log.places)] for place in query.history.place[query.extras].tolist()] if unknown else []
+    )
+    return Asked(
+        request, query, stored.place, unknown, extras, len(history), _BASES[bool(len(stored)) + 2 * sent], notes
+    )
