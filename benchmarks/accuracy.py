@@ -4,7 +4,6 @@ import argparse
 import csv
 import os
 from collections.abc import Iterable
-from datetime import datetime
 from pathlib import Path
 from typing import Any, get_args
 
@@ -13,7 +12,6 @@ import polars as pl
 
 import uptdnet
 from benchmarks.inputs import REAL
-from uptdnet.data.clock import to_time
 from uptdnet.data.read import read_checkins
 from uptdnet.evaluation.evaluate import compare, labelled
 from uptdnet.evaluation.outings import ASKERS, Outings
@@ -81,10 +79,13 @@ def _evaluate(data: Path, benchmark: str, models: Any, **options: Any) -> dict[s
 def _new_york(data: Path, **columns: str) -> Benchmark:
     """The file's own training rows train, and all of its test rows are asked about. Its names are left out."""
     path = data / "data" / "foursquare_nyc.csv.gz"
-    log, times = read_checkins(path, columns={"name": ""} | columns), pl.read_csv(path, columns=["time", "split"])
-    val, test = (to_time(datetime.fromisoformat(times.filter(split=each)["time"].min())) for each in ("val", "test"))
-    asked, nobody = np.flatnonzero(log.time >= test), np.zeros(len(log.users), bool)
-    return Benchmark(protocol="temporal", log=log, trains=log.time < val, asked=asked, withheld=nobody, everyone=True)
+    log = read_checkins(path, columns={"name": ""} | columns)
+    rows = pl.read_csv(path, schema_overrides={"user": pl.String}, try_parse_dates=True)
+    split = dict(zip(rows.select("user", "poi", pl.col("time").dt.epoch()).iter_rows(), rows["split"], strict=True))
+    keys = zip(log.user.tolist(), log.place.tolist(), log.time.tolist(), strict=True)
+    part = np.array([split[log.users[user], log.places.ids[place], time] for user, place, time in keys])
+    asked, nobody = np.flatnonzero(part == "test"), np.zeros(len(log.users), bool)
+    return Benchmark(protocol="temporal", log=log, trains=part == "train", asked=asked, withheld=nobody, everyone=True)
 
 
 def _by_labels(data: Path, benchmark: Benchmark, categorised: uptdnet.Log | None = None) -> Outings:

@@ -30,6 +30,7 @@ QUERY = np.dtype(
         ("now", np.int64),  # the time from which the history's ages are counted
         ("pause", np.int64),  # since the last check-in
         ("last", np.int64),  # its place; UNKNOWN if there is none, or if the request gives another position
+        ("last_slot", np.int64),  # its slot; UNKNOWN also if it is in another city
         *((name, np.float64) for name in ("lat", "lon")),  # where the user was last known to be, or NaN
     ]
 )
@@ -67,7 +68,16 @@ def _record(query: Query, begin: int) -> tuple[float, ...]:
     if query.near and not (pause < HOUR and distance_km(*query.near, *position) < _SAME_SPOT_KM):
         last, pause, position = UNKNOWN, POSITION_AGE, query.near
     asked = query.city, query.user, MODES.index(query.mode), query.time, query.offset
-    return begin, begin + len(history), *asked, now, pause, last, *position
+    return (
+        begin,
+        begin + len(history),
+        *asked,
+        now,
+        pause,
+        last,
+        UNKNOWN if last == UNKNOWN else query.slots.item(-1),
+        *position,
+    )
 
 
 def batch_of(queries: Sequence[Query]) -> Batch:

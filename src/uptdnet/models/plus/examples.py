@@ -29,7 +29,7 @@ _CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
 _USER_FOLDS = 4
 _ROWS_FOR_ALL_FOLDS = 1_000_000  # In a larger log, each city takes part in only some of the folds.
 # How readily a check-in is asked about: a visitor's, one at a place that the crowd lacks, and one in `suggest`.
-_VISITOR, _UNSEEN, _SUGGESTED = 4, 0.5, 2
+_VISITOR, _UNSEEN, _SUGGESTED = 8, 0.3, 1.5
 _ROWS_OF_A_USER = 2_000  # Someone with more is asked about as often as someone with this many.
 _NO_CROWD = 0.06  # of the examples, at most: they are asked of a city without its check-ins
 _SHORT_HISTORY = (0.3, 0.12, 0.12)  # of the examples, by mode: they are told a few check-ins or none
@@ -132,6 +132,8 @@ def _queries(log: Log, rows: Ints, mode: Ints, random: np.random.Generator) -> A
         np.where(positioned, POSITION_AGE, pause),
     )
     queries["last"] = np.where(any_rows & ~positioned, origin, UNKNOWN)
+    is_here = (queries["last"] != UNKNOWN) & (log.places.city[origin] == queries["city"])
+    queries["last_slot"] = np.where(is_here, origin - log.places.city_starts[queries["city"]], UNKNOWN)
     for axis in "lat", "lon":
         queries[axis] = np.where(any_rows | positioned, getattr(log.places, axis)[origin], np.nan)
     return queries

@@ -106,7 +106,9 @@ class UptdnetPlus(Model):
     def scored(self, queries: Sequence[Query]) -> Scored:
         alike = defaultdict(list)
         for number, query in enumerate(queries):
-            alike[query.index, query.city, min(max(self.settings.shortlist, 2 * query.k), query.size)].append(number)
+            # Outside `suggest`, the user's own places take up much of a shortlist.
+            length = self.settings.shortlist * (3 if query.mode == "suggest" else 5) // 3
+            alike[query.index, query.city, min(max(length, 2 * query.k), query.size)].append(number)
         parts: list[tuple[list[int], Scored]] = []
         for (_, _, length), numbers in alike.items():
             most = _SLOTS_AT_ONCE // max(queries[numbers[0]].size, 32 * length) + 1

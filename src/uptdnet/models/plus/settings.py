@@ -18,8 +18,10 @@ class PlusSettings(Settings):
     steps: int = Field(1200, ge=1, description="The most training steps.")
     width: int = Field(64, ge=2, le=1024, description="Of the network's first hidden layer.")
     learning_rate: float = Field(0.006, gt=0, le=0.05, description="At its peak.")
-    weight_decay: float = Field(2, ge=0, le=10, description="For 20,000 examples. Fewer get more, and more get less.")
-    shortlist: int = Field(96, ge=1, description="How many candidates the network ranks, or twice k if that is more.")
+    weight_decay: float = Field(1.5, ge=0, le=10, description="For 20,000 examples. Fewer get more, and more get less.")
+    shortlist: int = Field(
+        96, ge=1, description="How many candidates the network ranks in suggest. The other modes take two thirds more."
+    )
     without: Annotated[tuple[Group, ...], BeforeValidator(_listed)] = Field(
         (), description="Groups of features to switch off, with commas between."
     )

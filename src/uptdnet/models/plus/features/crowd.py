@@ -34,7 +34,6 @@ WITH_EARLIER = of_candidate("same_hour_as_earlier_stops", "sequence", unit=0.03)
 BUSY_NOW = of_candidate("busy_now", "trend", unit=0.05)
 
 CITY_PEOPLE = of_query("city_people", "crowd", unit=1)
-LAST_PEOPLE = of_query("people_at_last_stop", "crowd", unit=1)
 QUIET_FOR = of_query("city_quiet_hours", "trend", unit=1)  # how stale the index is
 
 
@@ -92,7 +91,6 @@ def _ask_others(rows: Rows, queries: Array, found: Features, crowd: _Crowd, link
             recency = fade((rows.time[query.end - 1] - rows.time[row]) / (2 * DAY)) * fade((query.end - row) / 8)
             is_here = rows.city[row] == query.city and rows.slot[row] < size
             people = 3 + (crowd.people[rows.slot[row]] if is_here else _PEOPLE_ELSEWHERE)
-            context[LAST_PEOPLE, q] += people * is_last
             for link in range(_count_below(links.origin, stop), _count_below(links.origin, stop + 1)):
                 target = links.target[link]
                 k, own = candidate_at[target], counts_user[target] == q + 1  # The user may be one of its people.

@@ -8,14 +8,16 @@ import numpy as np
 from uptdnet.arrays import Array, Floats, Ints
 from uptdnet.compiled import compiled, helper
 from uptdnet.data.clock import DAY
+from uptdnet.index.index import Index
 from uptdnet.models.plus.batch import Batch, Origin, Rows, fade, hour_of, like_hour, like_pause, on_map
 from uptdnet.models.plus.features.declare import Features, of_candidate, of_query
 
 if TYPE_CHECKING:
     from uptdnet.models.plus.reasons import Result
 
-_OWN_PLACES, _ROWS, _STEPS = 32, 400, 16  # the latest that are looked at
+_OWN_PLACES, _ROWS, _STEPS = 48, 600, 16  # the latest that are looked at
 _FAR = np.float32(300)  # km, where distance stops mattering. An unknown one counts as this.
+_RINGS = 64
 _NEAR_KM, _BESIDE_KM = 2.5, 1.0
 _METRES = [f"{max(10, metres)} m" for metres in range(0, 1001, 10)]
 _AREA_100_M, _AREA_700_M = np.float32(0.015), np.float32(0.5)
@@ -49,6 +51,11 @@ BESIDE_AT_HOUR = of_candidate("beside_own_at_hour", "geography", unit=0.003, rea
 AROUND_AT_HOUR = of_candidate("around_own_at_hour", "geography", unit=0.003, reason=_beside_own)
 BESIDE_LATELY = of_candidate("beside_own_lately", "geography", unit=0.003, reason=_beside_own)
 
+PLACES_NEARER = of_candidate("places_nearer", "geography", unit=1, reason=_close_by)  # to the user, of the visited ones
+PEOPLE_NEARER = of_candidate("people_nearer", "geography", unit=2, reason=_close_by)  # at those
+
+PEOPLE_CLOSE = of_query("people_within_300_m_of_user", "geography", unit=1)
+PEOPLE_AROUND = of_query("people_within_2_km_of_user", "geography", unit=1)
 LOCATED = of_query("located", "context")
 KM_TO_CITY = of_query("km_to_city", "trip", unit=10)
 USUAL_STEP = of_query("step_after_like_pause", "geography")
@@ -94,6 +101,43 @@ def _from_origin(rows: Rows, queries: Array, found: Features, origin: Origin) ->
                 values[TOWARD, q, k] = min(max((xs[k] * x + ys[k] * y) / away / 20, -3), 3) * min(1, 300 / away)
 
 
+@helper
+def _ring(km: np.float32) -> np.float32:
+    """A scale of distance from 0 to `_RINGS`, which is about logarithmic from 20 m to 20 km."""
+    root: np.float32 = np.sqrt(np.sqrt(km + np.float32(0.02)))
+    return np.float32(1.5 * _RINGS) * root / (root + np.float32(1)) - np.float32(0.4 * _RINGS)
+
+
+@compiled
+def _count_nearer(queries: Array, found: Features, origin: Origin, visited: Floats, ring: Ints, inside: Floats) -> None:
+    values, xs, ys, people = found.values, visited[0], visited[1], visited[2]
+    for q in range(len(queries)):
+        x, y = on_map(queries[q].lat, queries[q].lon, origin)
+        if x != x:
+            continue
+        sums = inside[q]
+        for at in range(len(xs)):
+            ring[at] = _ring(_km(xs[at] - x, ys[at] - y)) + 1
+        for at in range(len(xs)):
+            sums[ring[at], 0] += 1
+            sums[ring[at], 1] += people[at]
+        for at in range(_RINGS):
+            sums[at + 1, 0] += sums[at, 0]
+            sums[at + 1, 1] += sums[at, 1]
+        found.context[PEOPLE_CLOSE, q] = sums[int(_ring(np.float32(0.3))), 1]
+        found.context[PEOPLE_AROUND, q] = sums[int(_ring(np.float32(2))), 1]
+        for k in range(found.slot.shape[1]):
+            far = _ring(values[KM, q, k])
+            at, beyond = int(far), far - int(far)
+            values[PLACES_NEARER, q, k] = sums[at, 0] * (1 - beyond) + sums[at + 1, 0] * beyond
+            values[PEOPLE_NEARER, q, k] = sums[at, 1] * (1 - beyond) + sums[at + 1, 1] * beyond
+
+
+def _visited(index: Index, number: int) -> Floats:
+    city = index.city(number)
+    return np.array([city.layout.x, city.layout.y, city.votes], np.float32).compress(city.people > 0, axis=1)
+
+
 @compiled
 def _from_own_places(rows: Rows, queries: Array, found: Features, origin: Origin, own: Floats, own_row: Ints) -> None:
     values, at_hour, lately, entry_at = found.values, own[0], own[1], own_row[_OWN_PLACES:]
@@ -134,4 +178,9 @@ def _from_own_places(rows: Rows, queries: Array, found: Features, origin: Origin
 def describe(batch: Batch, found: Features) -> None:
     given = batch.rows, batch.queries, found, batch.source.places.city(batch.city).origin
     _from_origin(*given)
+    visited, inside = (
+        batch.source.derived(_visited, batch.city),
+        np.zeros((len(batch.queries), _RINGS + 1, 2), np.float32),
+    )
+    _count_nearer(*given[1:], visited, np.empty(visited.shape[1], np.uint32), inside)
     _from_own_places(*given, np.empty((2, _OWN_PLACES), np.float32), np.zeros(_OWN_PLACES + batch.size, np.int32))

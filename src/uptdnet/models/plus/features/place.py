@@ -13,7 +13,7 @@ from uptdnet.index.index import Index
 from uptdnet.index.privacy import FEWEST_PEOPLE
 from uptdnet.index.visits import HOUR_BLUR, shares, table
 from uptdnet.models.plus.batch import Batch
-from uptdnet.models.plus.features.declare import Features, Group, of_candidate
+from uptdnet.models.plus.features.declare import CANDIDATE_FEATURES, Features, Group, of_candidate, of_query
 from uptdnet.models.plus.features.habit import BEEN
 
 if TYPE_CHECKING:
@@ -116,6 +116,16 @@ def arrival_share(city: CityIndex) -> Array:
     return city.mean(city.before.elsewhere, city.before.exists)
 
 
+@_feature(_OF_PLACE, "trip")
+def departure_share(city: CityIndex) -> Array:
+    return city.mean(city.after.elsewhere, city.after.exists)
+
+
+@_feature(_OF_PLACE, "hours")
+def soon_left(city: CityIndex) -> Array:
+    return city.mean(city.after.hours < 0.3, city.after.exists)
+
+
 @_feature(_OF_PLACE, "hours")
 def pause_before(city: CityIndex) -> Array:
     return city.mean(np.log(city.before.hours.clip(0.02, 100)), city.before.exists)
@@ -150,6 +160,14 @@ def category_people(stats: CategoryStats) -> Array:
 @_feature(_OF_CATEGORY, "crowd")
 def category_return_rate(stats: CategoryStats) -> Array:
     return np.log(stats.ratio(stats.count(1 - 1 / stats.repeats), stats.count()))
+
+
+# These describe the user's last stop too.
+_OF_LAST_STOP = {
+    of_query(f"last_stop_{each.name}", each.group or "crowd", each.unit): list(_OF_PLACE).index(row)
+    for row in (people, departure_share, soon_left)
+    for each in [CANDIDATE_FEATURES[row]]
+}
 
 
 class PlaceTables(NamedTuple):
@@ -200,4 +218,7 @@ def describe(batch: Batch, found: Features) -> None:
     # A place that only the user has been to is described as an extra, whether or not the catalogue has it.
     own = np.logical_and(found.values[BEEN], tables.unvisited.take(found.slot, mode="clip"))
     found.values[_PLACE_ROWS] = tables.values.take(np.where(own, len(tables.x), found.slot), axis=1, mode="clip")
+    last = np.minimum(batch.queries["last_slot"], len(tables.x) - 1)
+    for row, source in _OF_LAST_STOP.items():
+        found.context[row] = tables.values[source].take(last)
     found.values[_CATEGORY_ROWS] = batch.source.derived(_category_table).take(found.category, axis=1)
