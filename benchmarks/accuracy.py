@@ -13,11 +13,15 @@ import polars as pl
 import uptdnet
 from benchmarks.inputs import REAL
 from uptdnet.data.read import read_checkins
+from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.evaluation.evaluate import compare, labelled
+from uptdnet.evaluation.metrics import resampled_means
 from uptdnet.evaluation.outings import ASKERS, Outings
 from uptdnet.evaluation.protocols import Benchmark, make_benchmark
+from uptdnet.evaluation.run import fit_on
 from uptdnet.models.plus.features.declare import Group
 from uptdnet.models.plus.model import UptdnetPlus
+from uptdnet.ranking.candidates import Wishes, prior_of
 
 BENCHMARKS = {
     "W-B paper": ("washington", "paper", None),
@@ -134,6 +138,25 @@ def predict(data: Path) -> None:
     _table(["Slice", "Queries", PLUS, "Best counting", "Difference"], rows)
 
 
+def privacy(data: Path) -> None:
+    """What the privacy rule keeps from requests, which `evaluate` leaves in when it ranks check-ins."""
+    rows = []
+    for title in list(BENCHMARKS)[1::2]:
+        benchmark = make_benchmark(read_checkins(data / "data" / REAL[BENCHMARKS[title][0]]))
+        public, model, found = benchmark.index.public, fit_on(benchmark, UptdnetPlus()), []
+        for query, target, _ in benchmark.questions():
+            scores, offered = model.score(query), prior_of(query, Wishes()) > 0
+            ranks = [np.count_nonzero(scores[among] >= scores[target]) for among in (slice(None), offered)]
+            reached = target != UNKNOWN
+            found.append(
+                [reached and not offered[target], (reached and offered[target]) / max(ranks[1], 1) - reached / ranks[0]]
+            )
+        user = benchmark.log.user[benchmark.asked]
+        means, ends = np.mean(found, axis=0), np.percentile(resampled_means(np.array(found), user), [2.5, 97.5], axis=0)
+        rows.append([title, f"{1 - public.mean():.0%}", f"{means[0]:.1%}", _figure(means[1], ends[:, 1].tolist(), "+")])
+    _table(["Benchmark", "Private places", "Answers withheld", "Change in MRR"], rows)
+
+
 def headline(data: Path) -> None:
     """Every simple model and UPTDNet against the default, and the default on every large slice."""
     names, sliced = [*COUNTING, "uptdnet", PLUS], []
@@ -179,7 +202,7 @@ def worth(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (outings, predict, headline, withheld, worth)}
+    parts = {each.__name__: each for each in (outings, predict, privacy, headline, withheld, worth)}
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=os.environ.get("UPTDNET_TEST_DATA", "."), help="holds data/")

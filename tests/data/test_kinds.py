@@ -165,8 +165,8 @@ def test_a_path_speaks_for_an_unknown_last_level():
     ("worth", "categories"),
     [
         (1, "Bakery | Brewery | Monument / Landmark | Beach | Movie Theater | Baseball Stadium | Farmers Market"),
-        (0.3, "Fast Food Restaurant | Deli / Bodega | Mall | Church | Library | Playground | Bridge | Spa / Massage"),
-        (0.1, "Electronics Store | Tennis Court | Cemetery | Convention Center"),
+        (0.15, "Fast Food Restaurant | Deli / Bodega | Mall | Church | Library | Playground | Bridge | Spa / Massage"),
+        (0.05, "Electronics Store | Tennis Court | Cemetery | Convention Center"),
         (0, "Grocery Store | Gym / Fitness Center | Gas Station | Restaurant Supplies | Business Park | Hotel Pool"),
     ],
 )

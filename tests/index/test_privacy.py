@@ -98,6 +98,18 @@ def test_to_a_stranger_a_private_id_is_like_one_that_does_not_exist(model, user,
     assert answer("hideout") == answer("hideoux")
 
 
+def test_moving_a_private_place_changes_no_score_of_a_request_from_beside_it(travellers):
+    """The place is far from any other, so that it is in no place's neighbourhood."""
+    weights, spot = uptdnet.fit(travellers, epochs=1, shortlist=8).model, travellers.filter(city="Madrid").head(1)
+
+    def scores(lat):
+        home = spot.with_columns(poi=pl.lit("home"), category=pl.lit("Home"), lat=lat, user=pl.lit("hermit"))
+        model = uptdnet.Recommender(weights, uptdnet.read_checkins(pl.concat([travellers, home])))
+        return [each.score for each in model.recommend(near={"lat": 40.6, "lon": spot["lon"][0]}, time=LATER, k=4)]
+
+    assert scores(40.6) == pytest.approx(scores(40.7), rel=1e-3)
+
+
 def test_no_note_tells_of_a_private_place(model):
     request = {"city": "Austin", "categories": ["Secret Fla"], "candidates": ["hideou"], "where": {"street": ["El"]}}
     notes = " ".join(model.recommend(request).notes)

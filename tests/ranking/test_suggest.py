@@ -192,6 +192,17 @@ def test_one_regular_makes_no_sight_and_a_place_that_fell_silent_fades():
     assert {each.poi for each in listed} == set(places)
 
 
+def test_someone_who_has_just_eaten_is_offered_fewer_meals(log):
+    model = uptdnet.fit(log, "popular")
+
+    def meals(category):
+        history = [{"poi": "x", "time": SATURDAY + "18:00", "lat": 40.42, "lon": -3.7, "category": category}]
+        listed = model.recommend(city="Madrid", time=SATURDAY + "19:00", history=history, new_only=True, k=100)
+        return sum(each.score for each in listed if each.category in ("Restaurant", "Pizzeria"))
+
+    assert meals("Pizzeria") < meals("Park") / 2
+
+
 def test_a_city_with_places_and_no_visits_is_served_by_taste_hour_and_catalogue(real_file):
     log = uptdnet.read_checkins(uptdnet.synthetic_checkins(), places=real_file("data/helsinki_places.csv"))
     model = uptdnet.fit(log)
@@ -200,7 +211,7 @@ def test_a_city_with_places_and_no_visits_is_served_by_taste_hour_and_catalogue(
         liked = [poi for n, poi in enumerate(log.places.ids.ids) if log.places.categories_of(n) == [category]][:12]
         history = [{"poi": poi, "time": datetime(2025, 2, 1 + n, 15)} for n, poi in enumerate(liked)]
         listed = model.recommend(city="Helsinki", time=SATURDAY + at, history=history)
-        assert len({tuple(each.reasons) for each in listed}) == 10
+        assert len({tuple(each.reasons) for each in listed}) >= 9  # Two may be next door to each other.
         return Counter(each.kind for each in listed)
 
     assert not kinds("13:00").keys() & {"errands", "transit", "lodging", "work"}

@@ -97,6 +97,7 @@ def test_private_places_are_in_no_look_up_or_count(server, model, table):
     paths += [f"/v1/{route}?city={city}" for route in ("backdrop", "travellers") for city in ("Lisbon", "Privateville")]
     for path in paths:
         assert "private" not in server.get(path).raise_for_status().text.lower()
+    assert "Privateville" not in server.recommend(city="Privatevill").json()["error"]
     assert server.get("/v1/travellers?city=Privateville").json()["total"] == 0
 
     public_rows = int(model.index.public[model.log.place].sum())

@@ -27,7 +27,7 @@ class CityLayout:
         lat, lon = places.lat[self.span], places.lon[self.span]
         self.size = len(lat)
         lon = (lon - lon[0] + 180) % 360 - 180 + lon[0]  # A city may lie across the date line.
-        middle = float(np.median(lat)), float(np.median(lon))
+        middle = round(float(np.median(lat)), 2), round(float(np.median(lon)), 2)  # Reasons tell of it, so it is rough.
         self.origin = *middle, KM_A_DEGREE * float(np.cos(np.radians(middle[0])))  # and the km in a degree east
         self.x = ((lon - middle[1]) * self.origin[2]).astype(np.float32)
         self.y = ((lat - middle[0]) * KM_A_DEGREE).astype(np.float32)

@@ -6,19 +6,23 @@ from typing import NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Bools, Floats
-from uptdnet.data.clock import local_hour
+from uptdnet.data.clock import HOUR, local_hour
 from uptdnet.index.index import Index
 from uptdnet.index.places import SUBKIND_NAMES
 from uptdnet.index.worth import still_going, worth
 from uptdnet.models.query import Query
 from uptdnet.ranking.hours import timetable
 
-_WORTH_OF_THE_NAMED = np.float32(0.3)  # at least
+_WORTH_OF_THE_NAMED = np.float32(0.15)  # at least
 _UNVISITED = 0.5  # A place that nobody has visited is at most this likely beside one that one person has.
 _USUAL_HOUR = 0.4  # A category with less than this share of the usual check-ins at an hour is out of place then.
 # Someone new to the city, with no position, is taken to be in its middle, and not to have come for what any town has.
 _REACH_KM = 20
-_ANYWHERE, _WORTH_OF_ANYWHERE = SUBKIND_NAMES.numbers(["cinema", "casino", "games venue", "mall"]), 0.4
+_ANYWHERE, _WORTH_OF_ANYWHERE = SUBKIND_NAMES.numbers(["cinema", "casino", "games venue", "mall"]), 0.7
+_MEALS = SUBKIND_NAMES.numbers(
+    ["restaurant", "pizzeria", "burger restaurant", "diner", "fast food", "food court"]
+).tolist()
+_BETWEEN_MEALS, _SECOND_MEAL = 3 * HOUR, 0.25
 
 
 class Rule(NamedTuple):
@@ -45,6 +49,7 @@ class _Priors(NamedTuple):
     worth: Floats
     going: Floats
     for_newcomers: Floats
+    after_a_meal: Floats
 
 
 def _priors(index: Index, number: int) -> _Priors:
@@ -58,6 +63,7 @@ def _priors(index: Index, number: int) -> _Priors:
         worth(index, number),
         still_going(index, number),
         central * np.where(np.isin(layout.subkind, _ANYWHERE), _WORTH_OF_ANYWHERE, 1),
+        np.where(np.isin(layout.subkind, _MEALS), _SECOND_MEAL, 1),
     )
     return _Priors(*(each.astype(np.float32) for each in priors))
 
@@ -70,6 +76,12 @@ def _timely(index: Index, number: int, hour: int) -> Floats:
     return np.asarray(
         priors.plain * priors.going * np.minimum(1, lift / _USUAL_HOUR)[index.places.city(number).category] ** 2
     )
+
+
+def _has_just_eaten(query: Query) -> bool:
+    history, subkind = query.history, query.index.places.subkind_of_category
+    lately = history.category[history.time.searchsorted(query.time - _BETWEEN_MEALS) :]
+    return any(subkind.item(each) in _MEALS for each in lately.tolist())
 
 
 def worths(query: Query, wishes: Wishes) -> Floats:
@@ -99,6 +111,8 @@ def prior_of(query: Query, wishes: Wishes) -> Floats:
         prior[:known] *= query.index.derived(_timely, query.city, local_hour(query.time, query.offset))
         if not (query.near or (query.slots >= 0).any()):
             prior[:known] *= priors.for_newcomers
+        if _has_just_eaten(query):
+            prior[:known] *= priors.after_a_meal
     else:
         prior = query.visited().astype(np.float32)
         prior[:known] = np.maximum(prior[:known] * ~query.places.closed[query.span], priors.plain)

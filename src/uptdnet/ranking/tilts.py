@@ -29,8 +29,7 @@ class Interest(NamedTuple):
 def _apply(query: Query, wishes: Wishes, tilt: Floats, named: Bools, extras: float) -> None:
     padded = query.with_extras(tilt, extras).astype(np.float32)
     wishes.tilt = padded if wishes.tilt is None else wishes.tilt * padded
-    if wishes.named is None:
-        wishes.named = query.with_extras(named * 1, 0) > 0
+    wishes.named = (query.with_extras(named * 1, 0) > 0) | (False if wishes.named is None else wishes.named)
 
 
 def towards_interests(query: Query, interests: list[Interest], wishes: Wishes) -> None:

@@ -3,7 +3,7 @@
 import unicodedata
 from bisect import bisect
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import compress
 from typing import Any
@@ -44,11 +44,14 @@ class Names:
         return found[0] if len(found) == 1 else UNKNOWN
 
 
-def find_city(cities: Names, name: str) -> int:
+def find_city(cities: Names, name: str, told: Callable[[int], bool] = lambda _: True) -> int:
+    """`told` says which cities an error may name."""
     city = cities.number(name)
     if city == UNKNOWN:
-        nearest = nearest_names(name, cities.vocabulary.ids)
-        raise UptdnetError(f"There is no city {name[:100]!r} in this data. The nearest names: {nearest}.", "city")
+        nearest = nearest_names(name, (each for number, each in enumerate(cities.vocabulary.ids) if told(number)))
+        raise UptdnetError(
+            f"There is no city {name[:100]!r} in this data. The nearest names: {nearest or 'none'}.", "city"
+        )
     return city
 
 
@@ -96,7 +99,7 @@ class Gazetteer:
         return np.where(np.isfinite(distance), self.places.city.take(place, mode="clip"), UNKNOWN)
 
     def city(self, name: str) -> int:
-        return find_city(self.cities, name)
+        return find_city(self.cities, name, lambda city: bool(self.index.public[self.places.span(city)].any()))
 
     def city_at(self, lat: float, lon: float) -> int:
         city = int(self.cities_at(np.array([lat]), np.array([lon]))[0])

@@ -26,9 +26,9 @@ def _add_reasons(query: Query, wishes: Wishes, chosen: Ints, reasons: list[list[
             ]
     if query.mode == "suggest" and (hours := query.index.derived(timetable, query.city)):
         for slot, until, given in zip(chosen.tolist(), hours.shuts(chosen, query.time).tolist(), reasons, strict=True):
-            if until:
+            if until and len(given) < MOST_REASONS:
                 offset = offset_at(until, places.zones[places.zone[query.span.start + slot]])
-                given[MOST_REASONS - 1 :] = [f"open until {to_datetime(until + offset * MINUTE):%H:%M}"]
+                given.append(f"open until {to_datetime(until + offset * MINUTE):%H:%M}")
 
 
 def respond(

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 from datetime import UTC, datetime, timedelta
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -24,6 +25,7 @@ from uptdnet.evaluation.run import fit_on
 from uptdnet.models.plus import examples
 from uptdnet.models.plus.batch import CHECKIN, batch_of
 from uptdnet.models.plus.features import describe
+from uptdnet.models.plus.features.crowd import BUSY_NOW
 from uptdnet.models.plus.inputs import Inputs
 from uptdnet.models.plus.model import UptdnetPlus
 from uptdnet.models.query import LONGEST_HISTORY
@@ -123,14 +125,20 @@ def test_a_filtered_request_has_its_own_candidates_scored_in_full(model):
     )
 
 
-def test_each_mode_answers_its_own_question(model):
-    def at(hour, mode):
-        last = visits(["p300"], NOW.replace(hour=hour) - timedelta(minutes=1))
-        return answers(model, history=last, time=NOW.replace(hour=hour), mode=mode)
-
-    # Synthetic days have four stops, hours apart. So after the morning's, the next is less likely a cafe.
-    assert chance_of("Cafe", at(9, "checkin")) > 1.2 * chance_of("Cafe", at(9, "predict"))
-    assert chance_of("Hotel", at(21, "checkin")) > chance_of("Hotel", at(21, "suggest")) == 0
+def test_each_mode_answers_its_own_question():
+    """After the museum, one in four has a coffee at once. The rest check in next at their hotel, hours later."""
+    random, rows = np.random.default_rng(0), []
+    for user, day in product(range(40), range(20)):
+        time = datetime(2024, 1, 1, 12, tzinfo=UTC) + timedelta(days=day, minutes=user)
+        after = ("Cafe", timedelta(minutes=20)) if random.random() < 0.25 else ("Hotel", timedelta(hours=8))
+        for poi, later in ("Museum", timedelta()), after:
+            rows.append((f"u{user}", poi, time + later, 40.42 + len(poi) / 1000, -3.7, poi))
+    model = uptdnet.fit(pl.DataFrame(rows, ["user", "poi", "time", "lat", "lon", "category"], orient="row"))
+    history = visits(["Museum"], NOW.replace(hour=12))
+    request = {"city": "Madrid", "history": history, "time": NOW.replace(hour=12, minute=20), "new_only": True}
+    assert model.recommend(request, mode="checkin")[0].poi == "Cafe"
+    assert model.recommend(request, mode="predict", time=NOW.replace(hour=12, second=1))[0].poi == "Hotel"
+    assert [each.poi for each in model.recommend(request)] == ["Cafe"]
 
 
 def test_explaining_needs_no_earlier_scoring(model):
@@ -207,6 +215,18 @@ def test_on_a_real_log_no_reason_counts_fewer_than_three_people(washington_balti
     reasons = [why for response in model.recommend_many(requests) for each in response for why in each.reasons]
     assert any("went here next" in why for why in reasons)
     assert min(map(int, re.findall(r"(\d+) (?:people|have been)", " ".join(reasons)))) == 3
+
+
+@pytest.mark.parametrize("people", [1, 2, 3])
+def test_a_place_is_busy_now_only_with_three_other_people(rows, people):
+    spot, time = rows.filter(city="Madrid").row(0, named=True), datetime(2024, 6, 1, 12, tzinfo=UTC)
+    stops = [
+        spot | {"poi": "clinic", "user": f"x{n % people}", "time": time - timedelta(hours=n + 1)} for n in range(6)
+    ]
+    served = uptdnet.fit(pl.concat([rows, pl.DataFrame(stops, rows.schema)]), "popular")
+    query = served.ask({"city": "Madrid", "time": time}).query
+    slot = np.array([[served.log.places.ids.number("clinic") - query.span.start]], np.int32)
+    assert (describe(batch_of([query]), slot).values[BUSY_NOW].item() > 0) == (people == 3)
 
 
 def test_one_persons_route_is_not_learned_either(rows):
@@ -380,13 +400,14 @@ def test_requests_near_every_limit_stay_within_bounds(model, request, radius):
 
 
 def test_training_sees_the_inputs_that_a_request_gets(log, monkeypatch):
+    log = uptdnet.read_checkins(log, all_public=True)
     past, inputs, places = by_time(log), Inputs.without(()), log.places
     rows = np.flatnonzero(~past)[::25]
     monkeypatch.setattr(examples, "_folds", lambda *_: [examples.Fold(past, rows, np.full(len(rows), CHECKIN))])
     monkeypatch.setattr(examples, "_SHORT_HISTORY", (0, 0, 0))
     monkeypatch.setattr(examples, "_POSITIONED", 0)
     made = examples.make_examples(log, inputs, len(rows), np.random.default_rng(0))
-    served = uptdnet.fit(uptdnet.read_checkins(log.with_rows(past), all_public=True), "popular")
+    served = uptdnet.fit(log.with_rows(past), "popular")
     for row, context, candidates in zip(rows, made.context, made.inputs, strict=True):
         own = log.span(log.user[row])
         history = [

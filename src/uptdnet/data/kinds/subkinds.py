@@ -11,30 +11,30 @@ class Subkind(NamedTuple):
 _BY_WORTH = {
     "food": {
         1.0: "food, restaurant, pizzeria, burger restaurant, diner, cafe, bakery, dessert shop",
-        0.3: "fast food, snack bar, deli, food court, street food",
+        0.15: "fast food, snack bar, deli, food court, street food",
     },
     "drink": {1.0: "drink, bar, pub, brewery, winery, nightclub"},
     "sights": {
         1.0: "sights, monument, historic site, castle, cathedral, viewpoint",
-        0.3: "public art, architecture, place of worship, bridge, plaza, tour",
-        0.1: "cemetery",
+        0.15: "public art, architecture, place of worship, bridge, plaza, tour",
+        0.05: "cemetery",
     },
     "outdoors": {
         1.0: "park, garden, beach, nature, trail, waterfront, ski area",
-        0.3: "outdoors, playground, golf course, farm",
-        0.1: "sports ground, swimming pool, dog park",
+        0.15: "outdoors, playground, golf course, farm",
+        0.05: "sports ground, swimming pool, dog park",
     },
-    "culture": {1.0: "culture, museum, art gallery, theatre, concert hall", 0.3: "library"},
+    "culture": {1.0: "culture, museum, art gallery, theatre, concert hall", 0.15: "library"},
     "entertainment": {
         1.0: "entertainment, cinema, music venue, stadium, zoo, theme park, games venue, casino, festival",
-        0.3: "spa",
-        0.1: "event venue, adult venue",
+        0.15: "spa",
+        0.05: "event venue, adult venue",
     },
     "shopping": {
         1.0: "market",
-        0.3: "shopping, mall, department store, clothes shop, bookshop, record shop, gift shop, antique shop, "
+        0.15: "shopping, mall, department store, clothes shop, bookshop, record shop, gift shop, antique shop, "
         "fine food shop",
-        0.1: "shop, hobby shop, electronics shop, furniture shop, sports shop",
+        0.05: "shop, hobby shop, electronics shop, furniture shop, sports shop",
     },
     "lodging": {0.0: "lodging, hotel, holiday rental, campsite"},
     "transit": {0.0: "transit, airport, station, bus stop, road, parking, fuel station"},

@@ -28,15 +28,16 @@ STEP = np.float32(1 / 1024)  # Inputs are held as whole numbers of these.
 _CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
 _USER_FOLDS = 4
 _ROWS_FOR_ALL_FOLDS = 1_000_000  # In a larger log, each city takes part in only some of the folds.
-# How readily a check-in is asked about: a visitor's, one at a place that the crowd lacks, and one in `suggest`.
-_VISITOR, _UNSEEN, _SUGGESTED = 8, 0.3, 1.5
+# How readily a check-in is asked about: a visitor's, one at a place that the crowd lacks, and by mode.
+_VISITOR, _UNSEEN, _BY_MODE = 8, 0.3, (1.5, 1.5, 1)
 _ROWS_OF_A_USER = 2_000  # Someone with more is asked about as often as someone with this many.
 _NO_CROWD = 0.06  # of the examples, at most: they are asked of a city without its check-ins
 _SHORT_HISTORY = (0.3, 0.12, 0.12)  # of the examples, by mode: they are told a few check-ins or none
+_AT_ONCE = 0.8  # of those in `predict`: they are asked a second after the last check-in
 _POSITIONED = 0.24  # of those soon after a check-in: they are told its position in its place
 _LEAST_WORTH = 0.02  # so that `suggest` also learns to rank what a request may name
 _CANDIDATES = 24  # in an example, the answer among them
-_SLOTS_AT_ONCE = 2**19
+_SLOTS_AT_ONCE = 2**18
 
 
 class Examples(NamedTuple):
@@ -89,7 +90,7 @@ def _folds(index: Index, worths: Floats, most: int, random: np.random.Generator)
         mode, at = np.nonzero(random.random(chance.shape) < chance)
         rows = rows[at]
         # The smallest of these keys make a weighted sample.
-        weight = np.where(log.away[rows], _VISITOR, 1) * np.where(mode == SUGGEST, _SUGGESTED, 1)
+        weight = np.where(log.away[rows], _VISITOR, 1) * np.take(_BY_MODE, mode)
         keys.append(random.exponential(size=len(rows)) / weight)
         drawn.append((crowd, rows, mode))
     everything = np.concatenate([*keys, [np.inf]])
@@ -113,7 +114,7 @@ def _queries(log: Log, rows: Ints, mode: Ints, random: np.random.Generator) -> A
     # `predict` is asked straight after the last check-in, or at some time before the next. `suggest` is asked a while
     # before going out.
     at_once = np.maximum(gap - SECOND, 0)
-    ahead = np.where(random.random(count) < 0.6, at_once, at_once - at_once ** (0.8 + 0.2 * random.random(count)))
+    ahead = np.where(random.random(count) < _AT_ONCE, at_once, at_once - at_once ** (0.8 + 0.2 * random.random(count)))
     ahead = np.where(mode == PREDICT, ahead, np.minimum(random.random(count) * 2.5 * HOUR, at_once))
     time = target - np.where(mode == CHECKIN, 0, ahead.clip(0).astype(np.int64))
 
@@ -143,15 +144,16 @@ def _fill(
     batch: Batch, targets: Ints, worths: Floats, dice: Floats, inputs: Inputs, examples: Examples, at: Ints
 ) -> None:
     chances, suggests = rough_chances(batch), batch.queries["mode"] == SUGGEST
-    chances[suggests] *= worths
-    root = np.sqrt(chances)  # Drawn by the power 3/4 of their chances, unlikely places get their turn.
+    np.multiply(chances, worths, out=chances, where=suggests[:, None])
+    root = np.sqrt(chances, out=chances)  # Drawn by the power 3/4 of their chances, unlikely places get their turn.
     root *= np.sqrt(root)
     slots, log_chances = np.full((len(at), _CANDIDATES), batch.size, np.int32), np.full((len(at), _CANDIDATES), np.inf)
     slots[:, 0] = targets
     draw_negatives(root, dice, slots, log_chances)
     found = describe(batch, slots)
     examples.context[at] = inputs.query(found.context)
-    examples.inputs[at] = np.rint(inputs.candidate(found.values) / STEP)
+    values = inputs.candidate(found.values)
+    examples.inputs[at] = np.rint(np.divide(values, STEP, out=values), out=values)
     examples.offset[at] = suggests[:, None] * np.log(worths.take(slots, mode="clip")) - log_chances
 
 

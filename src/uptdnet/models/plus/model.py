@@ -34,8 +34,8 @@ class UptdnetPlus(Model):
     name = "uptdnet-plus"
     logits = True
     search_space = {
-        "epochs": (2, 4, 6, 10),
-        "steps": (600, 1200, 2400),
+        "epochs": (2, 4, 8, 12),
+        "steps": (500, 1000, 2000),
         "width": (32, 64, 128),
         "learning_rate": (0.002, 0.004, 0.008, 0.016),
         "weight_decay": (0.5, 1, 2, 4),

@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from uptdnet.arrays import Array, Floats, Ints
+from uptdnet.arrays import Array, Bools, Floats, Ints
 from uptdnet.compiled import compiled
 from uptdnet.index.index import Index
 from uptdnet.models.plus.batch import Batch, Origin, Rows, fade, hour_of, on_map
@@ -28,7 +28,15 @@ def _popularity(index: Index, number: int) -> Floats:
 
 @compiled
 def _mix(
-    rows: Rows, queries: Array, popularity: Floats, xs: Floats, ys: Floats, origin: Origin, parts: Floats, out: Floats
+    rows: Rows,
+    queries: Array,
+    popularity: Floats,
+    public: Bools,
+    xs: Floats,
+    ys: Floats,
+    origin: Origin,
+    parts: Floats,
+    out: Floats,
 ) -> None:
     size, near, near_own = popularity.shape[1], parts[0], parts[1]
     for q in range(len(queries)):
@@ -52,11 +60,12 @@ def _mix(
         for slot in range(size if x == x else 0):
             root = np.sqrt(_NEAR_KM2 + (xs[slot] - x) ** 2 + (ys[slot] - y) ** 2)
             near[slot] = _ONE / (root * np.sqrt(root))
-        all_popular = all_near = all_near_own = np.float32(1e-20)
-        for slot in range(size):
-            all_popular += popular[slot]
-            all_near += popular[slot] * near[slot]
-            all_near_own += popular[slot] * near_own[slot]
+        all_popular = all_near = all_near_own = np.float32(1e-4)
+        for slot in range(size):  # Of public places alone, so that no score tells of a private one nearby.
+            weight = popular[slot] * np.float32(public[slot])
+            all_popular += weight
+            all_near += weight * near[slot]
+            all_near_own += weight * near_own[slot]
         scale = np.float32(_OWN / own)
         for slot in range(len(chances)):
             chances[slot] = chances[slot] * scale + np.float32(1e-9)
@@ -73,7 +82,17 @@ def rough_chances(batch: Batch) -> Floats:
     """(query, slot): a mix of the popular, what is near the user or their places, and their own places."""
     layout, out = batch.source.places.city(batch.city), np.zeros((len(batch.queries), batch.size), np.float32)
     popularity, parts = batch.source.derived(_popularity, batch.city), np.empty((2, layout.size), np.float32)
-    _mix(batch.rows, batch.queries, popularity, layout.x, layout.y, layout.origin, parts, out)
+    _mix(
+        batch.rows,
+        batch.queries,
+        popularity,
+        batch.source.public[layout.span],
+        layout.x,
+        layout.y,
+        layout.origin,
+        parts,
+        out,
+    )
     return out
 
 

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 from threadpoolctl import threadpool_limits
@@ -15,7 +16,8 @@ from uptdnet.models.plus.network import Weights, backward, forward
 from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.progress import track
 
-_SMALLEST_BATCH, _LARGEST_BATCH = 32, 256
+_SMALLEST_BATCH, _LARGEST_BATCH = 32, 512
+_ONE_THREAD = 128  # A larger batch is halved between two.
 _WARM_UP = 0.05  # of the steps
 _BETAS = 0.9, 0.98
 
@@ -62,7 +64,7 @@ def train(examples: Examples, inputs: Inputs, settings: PlusSettings, random: np
     weights = initial_weights(len(query_mean), len(mean), settings.width, random)
     averages, squares = [np.zeros_like(each) for each in weights], [np.zeros_like(each) for each in weights]
     # On a small log the network would otherwise learn its places and people by heart.
-    decay = settings.weight_decay * math.sqrt(20_000 / max(count, 2_000))
+    decay = settings.weight_decay * 50_000 / max(count, 15_000)
 
     def gradients(rows: Ints) -> Weights:
         values, context = examples.inputs[rows].astype(np.float32), standard[rows]
@@ -76,10 +78,15 @@ def train(examples: Examples, inputs: Inputs, settings: PlusSettings, random: np
         odds[:, 0] -= 1
         return backward(weights, context, values, done, odds / size)
 
-    with threadpool_limits(1):
+    with threadpool_limits(1), ThreadPoolExecutor(1) as helper:
         for step, rows in zip(track(range(1, steps + 1), "Training"), _batches(count, size, random), strict=False):
             rate = settings.learning_rate * min(step / _WARM_UP, (steps - step + 1) / (1 - _WARM_UP)) / steps
-            for weight, gradient, average, square in zip(weights, gradients(rows), averages, squares, strict=True):
+            if size > _ONE_THREAD:
+                other = helper.submit(gradients, rows[::2])
+                found = Weights(*map(np.add, gradients(rows[1::2]), other.result()))
+            else:
+                found = gradients(rows)
+            for weight, gradient, average, square in zip(weights, found, averages, squares, strict=True):
                 average += (1 - _BETAS[0]) * (gradient - average)
                 square += (1 - _BETAS[1]) * (gradient * gradient - square)
                 weight *= 1 - rate * decay * (weight.ndim > 1)

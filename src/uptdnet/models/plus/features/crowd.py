@@ -82,9 +82,15 @@ def _ask_others(rows: Rows, queries: Array, found: Features, crowd: _Crowd, link
             if quiet < 2 * DAY:
                 first = crowd.starts[slot]
                 end = first + _count_below(crowd.time[first : crowd.starts[slot + 1]], query.time)
-                for visit in range(max(first, end - _LATEST_VISITS), end):
-                    age = (query.time - crowd.time[visit]) / HOUR
-                    values[BUSY_NOW, q, k] += fade(age) * (crowd.user[visit] != query.user)
+                start, busy, came = max(first, end - _LATEST_VISITS), 0.0, 0
+                for visit in range(start, end):
+                    age, user = (query.time - crowd.time[visit]) / HOUR, crowd.user[visit]
+                    is_latest = age < 48 and user != query.user
+                    for later in range(visit + 1, end):
+                        is_latest = is_latest and crowd.user[later] != user
+                    busy, came = busy + fade(age) * is_latest, came + is_latest
+                # With fewer, requests about past times would tell when one person was there.
+                values[BUSY_NOW, q, k] = busy * (came >= FEWEST_PEOPLE)
 
         for row in range(query.end - 1, max(query.begin, query.end - _STOPS) - 1, -1):
             stop, is_last = rows.place[row] + 0, row == query.end - 1 and query.last >= 0

@@ -134,8 +134,10 @@ def _count_nearer(queries: Array, found: Features, origin: Origin, visited: Floa
 
 
 def _visited(index: Index, number: int) -> Floats:
+    """Public ones alone, or requests from many positions could find a private place by its effect on the scores."""
     city = index.city(number)
-    return np.array([city.layout.x, city.layout.y, city.votes], np.float32).compress(city.people > 0, axis=1)
+    kept = (city.people > 0) & index.public[city.layout.span]
+    return np.array([city.layout.x, city.layout.y, city.votes], np.float32).compress(kept, axis=1)
 
 
 @compiled
