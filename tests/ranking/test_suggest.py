@@ -212,11 +212,11 @@ def test_a_city_with_places_and_no_visits_is_served_by_taste_hour_and_catalogue(
         history = [{"poi": poi, "time": datetime(2025, 2, 1 + n, 15)} for n, poi in enumerate(liked)]
         listed = model.recommend(city="Helsinki", time=SATURDAY + at, history=history)
         assert len({tuple(each.reasons) for each in listed}) >= 9  # Two may be next door to each other.
-        return Counter(each.kind for each in listed)
+        return Counter(
+            {kind: sum(each.score for each in listed if each.kind == kind) for kind in {each.kind for each in listed}}
+        )
 
     assert not kinds("13:00").keys() & {"errands", "transit", "lodging", "work"}
     assert kinds("22:00")["drink"] > kinds("10:00")["drink"]
-    assert (
-        kinds("15:00", "Park")["outdoors"] + kinds("15:00", "Museum")["culture"]
-        > kinds("15:00", "Museum")["outdoors"] + kinds("15:00", "Park")["culture"]
-    )
+    assert kinds("18:00", "Museum")["culture"] > 1.5 * kinds("18:00", "Bar")["culture"]
+    assert kinds("18:00", "Bar")["drink"] > 1.5 * kinds("18:00", "Museum")["drink"]

@@ -10,8 +10,8 @@ from uptdnet.ranking.candidates import Wishes
 from uptdnet.ranking.hours import timetable
 from uptdnet.recommender.asked import Asked
 from uptdnet.recommender.gazetteer import Gazetteer
+from uptdnet.recommender.missing import why_missing
 from uptdnet.recommender.request import Recommendation, Response
-from uptdnet.recommender.wishes import why_missing
 
 _KINDS = (*KINDS, None)
 

@@ -13,21 +13,20 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError, nearest_names
 from uptdnet.index.index import Index
 from uptdnet.index.places import KIND_NAMES, SUBKIND_NAMES
-from uptdnet.ranking.candidates import Rule, Wishes, all_rules
+from uptdnet.ranking.candidates import Rule, Wishes
 from uptdnet.ranking.tilts import Interest, towards_interests, towards_places
 from uptdnet.recommender.asked import Asked
 from uptdnet.recommender.gazetteer import Gazetteer, loosely
 
 _MOST_NOTES = 3  # for one field
-_FAR_KM = 100
 
 
-def _column_values(index: Index, title: str) -> tuple[dict[str, list[int]], list[str]]:
+def _column_values(index: Index, title: str) -> tuple[dict[str, list[int]], set[str]]:
     """A column's numbers by value in any case, and the values that a note may tell of."""
     (values, numbers), found = index.log.places.columns[title], defaultdict(list)
     for number, value in enumerate(values.ids):
         found[value.casefold()].append(number)
-    return dict(found), values.keep_used(numbers[index.public])[0].ids
+    return dict(found), set(map(str.casefold, values.keep_used(numbers[index.public])[0].ids))
 
 
 class _Reader:
@@ -68,10 +67,9 @@ class _Reader:
             hint = f"The nearest names: {nearest}." if nearest else "Columns come from fit's --places."
             raise UptdnetError(f"The table of places has no column {title[:100]!r}. {hint}", "where")
         title = title if title in titles else titles[0]
-        numbers, public = self.gazetteer.index.derived(_column_values, title)
-        told = set(map(str.casefold, public))
+        numbers, told = self.gazetteer.index.derived(_column_values, title)
         self.note(
-            f"No place has {value[:100]!r} as its {title}. The nearest: {nearest_names(value, public[:2000], 3)}."
+            f"No place has {value[:100]!r} as its {title}. Nearest: {nearest_names(value, sorted(told)[:2_000], 3)}."
             for value in values
             if value.casefold() not in told
         )
@@ -106,20 +104,17 @@ class _Reader:
                 yield Interest(self.index.kind[self.query.span] == kind, UNKNOWN, name)
                 continue
             subkind, exact = SUBKIND_NAMES.number(interpret(name).subkind), self.having([name])[:known]
-            if not self.gazetteer.public_categories.matches(name):
+            if not self.gazetteer.public_categories.matches(name) and len(self.asked.notes) < 3 * _MOST_NOTES:
                 taken = f" It was taken as {SUBKIND_NAMES[subkind]}." * (subkind != UNKNOWN)
-                self.note([self.no_category(name) + taken] * (len(self.asked.notes) < 3 * _MOST_NOTES))
+                self.note([self.no_category(name) + taken])
             yield Interest(exact, subkind, name)
-
-
-def _worth(category: str | None) -> float:
-    subkind, sure = interpret(category or "")
-    return SUBKINDS[subkind].worth if subkind and sure else 0
 
 
 def read_wishes(asked: Asked, gazetteer: Gazetteer) -> Wishes:
     request, query, reader = asked.request, asked.query, _Reader(asked, gazetteer)
-    wishes = Wishes(new_only=request.new_only, worth_of_extras=[_worth(each.category) for each in asked.extras])
+    meanings = [interpret(each.category or "") for each in asked.extras]
+    worths = [SUBKINDS[each.subkind].worth if each.subkind else 0 for each in meanings]
+    wishes = Wishes(new_only=request.new_only, worth_of_extras=worths)
 
     def keep(passes: Bools, failure: str, *, named: bool = False) -> None:
         wishes.filters.append(Rule(passes, failure))
@@ -127,15 +122,10 @@ def read_wishes(asked: Asked, gazetteer: Gazetteer) -> Wishes:
             wishes.named = passes
 
     if asked.extras:
-        located = reader.by_slot(
-            np.ones(query.size - len(asked.extras), bool), (e.lat is not None for e in asked.extras)
-        )
-        keep(located, "without a position")
+        known = np.ones(query.size - len(asked.extras), bool)
+        keep(reader.by_slot(known, (each.lat is not None for each in asked.extras)), "without a position")
         if query.mode == "suggest":  # One person's word is all that there is on these, so only a plain venue is public.
-            public = (interpret(each.category or "") for each in asked.extras)
-            keep(
-                reader.by_slot(located[: -len(asked.extras)], (e.sure and e.kind != "home" for e in public)), "private"
-            )
+            keep(reader.by_slot(known, (each.sure and each.kind != "home" for each in meanings)), "private")
     if request.radius_km is not None and query.near:
         keep(distance_km(*query.near, *query.positions()) <= request.radius_km, "beyond radius_km")
     if request.kinds:
@@ -158,44 +148,3 @@ def read_wishes(asked: Asked, gazetteer: Gazetteer) -> Wishes:
     if request.interests:
         towards_interests(query, list(reader.interests(request.interests)), wishes)
     return wishes
-
-
-def _on_position(asked: Asked, gazetteer: Gazetteer) -> Iterator[str]:
-    query, places = asked.query, asked.query.places
-    if not query.near or not (public := query.index.public[query.span]).any():
-        return
-    lat, lon = places.lat[query.span][public], places.lon[query.span][public]
-    km, swapped = (distance_km(*near, lat, lon).min() for near in (query.near, query.near[::-1]))
-    if km > min(asked.request.radius_km or _FAR_KM, _FAR_KM):
-        slip = " Its lat and lon look swapped." * bool(swapped < _FAR_KM < km)
-        yield f"The nearest place in {places.cities[query.city]} is {km:,.1f} km from near.{slip}"
-
-
-def why_missing(asked: Asked, gazetteer: Gazetteer, wishes: Wishes, listed: list[int]) -> Iterator[str]:
-    """Notes on an empty list, on a position far from the city, and on each of `candidates` that is not returned."""
-    request, query = asked.request, asked.query
-    if query.near and (
-        not listed or distance_km(*query.near, *query.index.places.city(query.city).origin[:2]) > _FAR_KM
-    ):
-        yield from _on_position(asked, gazetteer)
-    if request.candidates and len(listed) < len(request.candidates):
-        rules, shown, missing = all_rules(query, wishes), set(listed), defaultdict(list)
-        extras = {each.poi: slot for slot, each in enumerate(asked.extras, query.size - len(asked.extras))}
-        elsewhere, places = (
-            {each.poi for each in asked.unknown},
-            gazetteer.known_places(request.candidates, asked.stored),
-        )
-        for poi, place in dict(zip(request.candidates, places.tolist(), strict=True)).items():
-            slot = place - query.span.start if query.span.start <= place < query.span.stop else extras.get(poi)
-            if slot is None and (place != UNKNOWN or poi in elsewhere):
-                missing["not in this city"].append(poi)
-            elif slot is not None and slot not in shown:
-                missing[next((rule.failure for rule in rules if not rule.passes[slot]), "beyond k")].append(poi)
-        yield from (f"Candidates left out as {why}: {', '.join(map(repr, ids))}." for why, ids in missing.items())
-    elif not listed:
-        left = np.ones(query.size, bool)
-        for number, (passes, failure) in enumerate(all_rules(query, wishes)):
-            if not (left := left & passes).any():
-                cure = " `fit --all-public` or a table of places declares venues." * (failure == "private")
-                yield f"The list is empty: all {'remaining ' * (number > 1)}places are {failure}.{cure}"
-                return

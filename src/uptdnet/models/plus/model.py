@@ -103,12 +103,16 @@ class UptdnetPlus(Model):
 
         return Scored([row[: query.size] for query, row in zip(queries, scores, strict=True)], explain)
 
+    def _shortlist_length(self, query: Query) -> int:
+        """Longer where the user's own places take up much of it, and where the crowd tells too little to choose by."""
+        length = self.settings.shortlist * (3 if query.mode == "suggest" else 5) // 3
+        is_new_city = 4 * len(query.index.city(query.city).pair_slot) < query.size
+        return min(max(length * (4 if is_new_city else 1), 2 * query.k), query.size)
+
     def scored(self, queries: Sequence[Query]) -> Scored:
         alike = defaultdict(list)
         for number, query in enumerate(queries):
-            # Outside `suggest`, the user's own places take up much of a shortlist.
-            length = self.settings.shortlist * (3 if query.mode == "suggest" else 5) // 3
-            alike[query.index, query.city, min(max(length, 2 * query.k), query.size)].append(number)
+            alike[query.index, query.city, self._shortlist_length(query)].append(number)
         parts: list[tuple[list[int], Scored]] = []
         for (_, _, length), numbers in alike.items():
             most = _SLOTS_AT_ONCE // max(queries[numbers[0]].size, 32 * length) + 1

@@ -45,9 +45,8 @@ def _to_taste(result: "Result") -> str | None:
     value = result.value
     if (places := int(value[OWN_PLACES] - (value[BEEN] > 0))) >= 2 and max(value[ELSEWHERE], value[HERE]) > 1.2:
         return f"you like {result.category}: you have been to {places:,} others"
-    return (
-        f"{result.subkind}: a favourite of yours elsewhere" if value[SUBKIND_ELSEWHERE] > 2 and result.subkind else None
-    )
+    subkind = value[SUBKIND_ELSEWHERE] > 2 and result.subkind
+    return f"{subkind}: a favourite of yours elsewhere" if subkind else None
 
 
 AT_HOUR = of_candidate("hour_lift", "hours", unit=0.1, weight=0.5, reason=_suits_hour)
@@ -58,7 +57,7 @@ ON_DAY = of_candidate("weekend_lift", "hours", unit=0.1)
 ELSEWHERE = of_candidate("category_elsewhere", "taste-home", unit=0.1, weight=0.3, reason=_to_taste)
 HERE = of_candidate("category_here", "taste-here", unit=0.1, reason=_to_taste)
 SUBKIND_ELSEWHERE = of_candidate("subkind_elsewhere", "taste-home", unit=0.1, weight=0.2, reason=_to_taste)
-LIKED_TOO = of_candidate("subkind_likeness", "taste-home", reason=_to_taste)  # by people who share the user's subkinds
+LIKED_TOO = of_candidate("subkind_likeness", "taste-home")  # by people who share the user's subkinds
 OWN_HOUR = of_candidate("own_subkind_at_hour", "taste-home", unit=0.003, reason=_to_taste)
 JUST_NOW = of_candidate("kind_just_now", "taste-here", unit=0.1)  # Someone who has just eaten will not eat again.
 OWN_PLACES = of_candidate("own_places_of_category", None)
