@@ -104,10 +104,10 @@ class UptdnetPlus(Model):
         return Scored([row[: query.size] for query, row in zip(queries, scores, strict=True)], explain)
 
     def _shortlist_length(self, query: Query) -> int:
-        """Longer where the user's own places take up much of it, and where the crowd tells too little to choose by."""
-        length = self.settings.shortlist * (3 if query.mode == "suggest" else 5) // 3
+        """Longer where every place is a candidate, and where the crowd tells too little to choose by."""
         is_new_city = 4 * len(query.index.city(query.city).pair_slot) < query.size
-        return min(max(length * (4 if is_new_city else 1), 2 * query.k), query.size)
+        length = self.settings.shortlist * (4 if is_new_city or query.mode != "suggest" else 1)
+        return min(max(length, 2 * query.k), query.size)
 
     def scored(self, queries: Sequence[Query]) -> Scored:
         alike = defaultdict(list)

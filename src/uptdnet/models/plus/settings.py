@@ -20,7 +20,9 @@ class PlusSettings(Settings):
     learning_rate: float = Field(0.006, gt=0, le=0.05, description="At its peak.")
     weight_decay: float = Field(2, ge=0, le=10, description="For 50,000 examples. Fewer get more, and more get less.")
     shortlist: int = Field(
-        96, ge=1, description="How many candidates the network ranks in suggest. The other modes take two thirds more."
+        96,
+        ge=1,
+        description="How many candidates the network ranks in suggest. The other modes take four times as many.",
     )
     without: Annotated[tuple[Group, ...], BeforeValidator(_listed)] = Field(
         (), description="Groups of features to switch off, with commas between."
