@@ -14,3 +14,12 @@ def test_the_backdrop_lists_the_categories_of_unvisited_public_places(travellers
     categories = Catalogue(model, datetime.now(UTC)).backdrop("Madrid").categories
     assert "Aviary" in categories[1:]
     assert "Apartment" not in categories
+
+
+def test_a_city_without_visits_lists_its_commonest_outings_first(travellers):
+    categories = ["ATM"] * 4 + ["Aviary"] + ["Museum"] * 3
+    places = pl.DataFrame(
+        {"poi": list("abcdefgh"), "lat": 60.17, "lon": 24.94, "city": "Helsinki", "category": categories}
+    )
+    model = uptdnet.fit(uptdnet.read_checkins(travellers, places=places), "popular")
+    assert Catalogue(model, datetime.now(UTC)).backdrop("Helsinki").categories == ["Museum", "Aviary", "ATM"]

@@ -184,7 +184,7 @@ class Catalogue:
         category = places.category[found] - UNKNOWN
         present = np.flatnonzero(np.bincount(category)[1:])
         worth = np.nan_to_num(WORTH_OF_SUBKIND[self.recommender.index.places.subkind[found]], nan=0.5)
-        visitors = np.bincount(category, self._log.visitors[found] * (worth + 0.001))[1:]
+        visitors = np.bincount(category, (self._log.visitors[found] + 0.1) * (worth + 0.001))[1:]
         categories = present[np.argsort(-visitors[present], kind="stable")]
         found = found[:MAX_BACKDROP]
         return Backdrop(
