@@ -31,6 +31,7 @@ BENCHMARKS = {
 }
 COUNTING = ("popular", "habit", "markov", "nearest")
 PLUS = UptdnetPlus.name
+_ON_OUTINGS = ("popular", "nearest", PLUS)
 _LEAST_QUERIES = 200
 
 
@@ -114,19 +115,22 @@ def _share(figures: dict[str, Any], key: str) -> str:
     return "{:.1%} ({:.1%} to {:.1%})".format(figures[key], *figures["intervals"][key])
 
 
-def outings(data: Path) -> None:
-    """The mode `suggest`, for known users and for newcomers."""
+def _outings_table(results: dict[str, dict[str, Any]]) -> None:
     rows = []
-    for title, each in _labelled_logs(data).items():
-        result = compare(each, labelled(["popular", "nearest", PLUS]), seeds=3)["outings"]
+    for title, result in results.items():
         for asker in ASKERS:
             models = {name: askers[asker] for name, askers in result["models"].items()}
-            ranked = [_mrr(figures, "mrr@10") for figures in models.values()]
+            ranked = [_mrr(models[name], "mrr@10") for name in _ON_OUTINGS]
             shares = [_share(models[PLUS], key) for key in ("duds", "crowded")]
-            rows.append(
-                [f"{title} ({result['queries']})", asker, *ranked, _gain(models[PLUS], "popular", "mrr@10"), *shares]
-            )
-    _table(["Outings", "User", "`popular`", "`nearest`", PLUS, "Less `popular`", "Duds", "Crowded"], rows)
+            gain = _gain(models[PLUS], "popular", "mrr@10")
+            rows.append([f"{title} ({result['queries']:,})", asker, *ranked, gain, *shares])
+    _table(["Outings", "User", *(f"`{name}`" for name in _ON_OUTINGS), "Less `popular`", "Duds", "Crowded"], rows)
+
+
+def outings(data: Path) -> None:
+    """The mode `suggest`, for known users and for newcomers."""
+    logs = _labelled_logs(data).items()
+    _outings_table({title: compare(each, labelled(_ON_OUTINGS), seeds=3)["outings"] for title, each in logs})
 
 
 def predict(data: Path) -> None:
@@ -159,11 +163,12 @@ def privacy(data: Path) -> None:
 
 def headline(data: Path) -> None:
     """Every simple model and UPTDNet against the default, and the default on every large slice."""
-    names, sliced = [*COUNTING, "uptdnet", PLUS], []
+    names, sliced, suggested = [*COUNTING, "uptdnet", PLUS], [], {}
     for benchmark in BENCHMARKS:
         result = _evaluate(data, benchmark, names, seeds=3)
         slices, shown = _slices(result), ("all", "revisit", "new", "discovery")
-        print(f"\n{benchmark}:", {key: value for key, value in result.items() if key != "models"})
+        suggested[benchmark] = result["outings"]
+        print(f"\n{benchmark}:", {key: value for key, value in result.items() if key not in ("models", "outings")})
         print("MRR by seed:", result["models"][PLUS]["mrr_by_seed"])
         rows = [
             [
@@ -177,6 +182,7 @@ def headline(data: Path) -> None:
         large = {title: each for title, each in slices.items() if each[PLUS]["queries"] >= _LEAST_QUERIES}
         sliced += [_against_counting(f"{benchmark}, {title}", each) for title, each in large.items()]
     _table(["Slice", "Queries", PLUS, "Best counting", "Difference"], sliced)
+    _outings_table(suggested)
 
 
 def withheld(data: Path) -> None:
