@@ -3,7 +3,8 @@ VENV ?= .venv
 BIN := $(VENV)/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 # The tests take a process a core. PyTorch's threads would wait for each other's cores, which is many times slower.
-PYTEST = OMP_NUM_THREADS=1 $(1)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
+PYTEST = OMP_NUM_THREADS=1 OPENBLAS_NUM_THREADS=1 MKL_NUM_THREADS=1 \
+	$(1)/bin/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 .PHONY: demo install test test-oldest lint benchmark constraints
 
@@ -54,7 +55,7 @@ $(VENV)/.tools: $(VENV)/.product
 # PyTorch stays at its pin, which spares a second download of several gigabytes.
 $(VENV)/oldest/.tools: pyproject.toml | $(BIN)/python
 	$(PYTHON) -m venv --clear $(@D)
-	sed -nE '/"(torch|hatchling)>/d; s/.*"([a-z0-9-]+)>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(@D)/pins
+	sed -nE '/"(torch|hatchling)>/d; s/.*"([a-z0-9-]+)[][a-z]*>=([0-9.]+).*/\1==\2/p' pyproject.toml > $(@D)/pins
 	grep ^torch== constraints.txt >> $(@D)/pins
 	$(@D)/bin/python -m pip install --quiet --constraint $(@D)/pins --editable ".[dev]"
 	@touch $@

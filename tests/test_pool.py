@@ -132,6 +132,7 @@ def test_a_worker_has_one_thread(monkeypatch):
         return {each["num_threads"] for each in threadpool_info()}
 
     monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
+    monkeypatch.setenv("OPENBLAS_NUM_THREADS", "2")
     with uptdnet.cluster("local"):
         assert list(spread(threads, None, range(2))) == [{1}, {1}]
 

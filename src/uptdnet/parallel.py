@@ -1,5 +1,6 @@
 """Independent pieces of work, run here or on a cluster."""
 
+import os
 from collections.abc import Callable, Iterable, Iterator, Sized
 from contextlib import contextmanager
 from contextvars import ContextVar
@@ -15,6 +16,12 @@ Task = TypeVar("Task")
 Result = TypeVar("Result")
 
 _workers: ContextVar["Workers | None"] = ContextVar("workers", default=None)
+
+
+def one_thread_each() -> dict[str, str]:
+    """The environment for one of several workers. Each library prefers a variable of its own to the common one."""
+    threads = os.environ.get("OMP_NUM_THREADS") or "1"
+    return {f"{library}_NUM_THREADS": threads for library in ("OMP", "OPENBLAS", "MKL")}
 
 
 def spread(function: Callable[[Shared, Task], Result], shared: Shared, tasks: Iterable[Task]) -> Iterator[Result]:

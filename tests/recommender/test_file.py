@@ -30,6 +30,12 @@ def test_holds_its_settings_and_is_for_its_owner_alone(path, model):
     assert model.info()["settings"] == {"decay_days": 5}
 
 
+@pytest.mark.parametrize("name", ["habit", "uptdnet-plus"])
+def test_a_model_keeps_its_id_in_a_file_and_in_another_process(name, log, tmp_path):
+    (model := uptdnet.fit(log, name)).save(tmp_path / "model.uptd")
+    assert model.id == uptdnet.load(tmp_path / "model.uptd").id == pickle.loads(pickle.dumps(model)).id
+
+
 def test_the_fingerprint_follows_the_rows_and_not_their_order(model, travellers):
     assert uptdnet.fit(travellers.reverse(), "popular").fingerprint == model.fingerprint
     assert uptdnet.fit(travellers.tail(-1), "popular").fingerprint != model.fingerprint

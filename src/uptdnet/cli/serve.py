@@ -7,6 +7,7 @@ import typer
 
 from uptdnet.cli.options import ModelFile
 from uptdnet.cli.output import show
+from uptdnet.parallel import one_thread_each
 
 Port: TypeAlias = Annotated[int, typer.Option(min=0, max=65535, help="The port to serve on; 0 takes a free one.")]
 
@@ -23,7 +24,7 @@ def serve(
 ) -> None:
     """Answer requests over HTTP, with a map. Replace the file to swap models."""
     # A request is too small to share among cores, and NumPy's idle threads would spin on those of other workers.
-    os.environ.setdefault("OMP_NUM_THREADS", "1")
+    os.environ.update(one_thread_each())
     from uptdnet.server import run
 
     run.serve(model, host=host, port=port, workers=workers, ready=announce)

@@ -21,11 +21,13 @@ from typing import Any
 from uuid import uuid4
 
 from loky.backend.context import cpu_count, get_context
+from threadpoolctl import threadpool_limits
 
 from uptdnet.distributed.tasks import Job, pack, run_task
 from uptdnet.distributed.workers import RETRIES, Start, Workers
 from uptdnet.errors import UptdnetError, require_extra
 from uptdnet.files import temporary_folder
+from uptdnet.parallel import one_thread_each
 
 logger = logging.getLogger("uptdnet")
 
@@ -40,6 +42,7 @@ def _start_worker(lifeline: Connection, folder: Path, environment: dict[str, str
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # The caller alone answers Ctrl-C.
     os.dup2(os.open(os.devnull, os.O_WRONLY), 1)  # What a task prints would land among the caller's results.
     os.environ.update(environment)
+    threadpool_limits(int(environment["OMP_NUM_THREADS"].partition(",")[0]))  # for libraries that are loaded already
     threading.Thread(target=end_with_the_caller, daemon=True).start()
 
 
@@ -139,7 +142,7 @@ class Pool(Workers):
 
 def _environments(gpus: float) -> list[dict[str, str]]:
     """One for each worker: a core's worth of threads, and its share of the GPUs."""
-    threads, cores = {"OMP_NUM_THREADS": os.environ.get("OMP_NUM_THREADS") or "1"}, cpu_count()
+    threads, cores = one_thread_each(), cpu_count()
     if not gpus:
         return [threads] * cores
     require_extra("paper", "Training on a GPU", "torch")

@@ -77,6 +77,7 @@ class CategoryStats(Visits):
         """(subkind, subkind): how much likelier the second is among the places of people who go to the first."""
         subkind = self.subkind_of[self.log.places.category[self.pair_place]] % self.subkinds
         counts = table(self.pair_person, subkind, (max(1, len(self.places_of_person)), self.subkinds))
+        counts = counts.astype(np.float64)  # In single precision, the sums would depend on the number of threads.
         weighed, met = counts / np.maximum(counts.sum(axis=1, keepdims=True), 1), np.sign(counts)
         together = (weighed.T @ counts - np.diag(weighed.sum(axis=0))) * (met.T @ met >= FEWEST_PEOPLE)
         usual = shares(together.sum(axis=0), 1 / self.subkinds, 1)

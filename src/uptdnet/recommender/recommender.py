@@ -34,7 +34,8 @@ class Recommender:
         _refuse_leak(model)
         self.model, self.log, self.seed, self.index = model, log, int(seed), Index(log)
         self.gazetteer, self.fingerprint = Gazetteer(self.index), data_fingerprint or fingerprint(log)
-        fitted = self.fingerprint, model.name, model.settings.model_dump(mode="json"), self.seed
+        settings = model.settings.model_validate(dict(model.settings))  # As loading does: a default of 2 becomes 2.0.
+        fitted = self.fingerprint, model.name, settings.model_dump(mode="json"), self.seed
         self.id = digest(model.state, fitted)[:8]
 
     def __repr__(self) -> str:

@@ -43,6 +43,8 @@ class UptdnetPlus(Model):
     settings: PlusSettings
 
     def learn(self, log: Log, options: FitOptions) -> State:
+        from threadpoolctl import threadpool_limits
+
         from uptdnet.models.plus.examples import make_examples
         from uptdnet.models.plus.training import train
 
@@ -50,9 +52,10 @@ class UptdnetPlus(Model):
         counted = ~outlier_accounts(log)
         if not (counted.all() and log.visitors.all()):  # Neither such accounts nor unvisited places teach anything.
             log = log.select(counted[log.user])
-        examples = make_examples(log, inputs, self.settings.examples, random)
         names = np.frombuffer(json.dumps([each.units for each in inputs]).encode(), np.uint8)
-        return train(examples, inputs, self.settings, random) | {"features": names}
+        with threadpool_limits(1):  # Sums round differently on more threads, and a seed must give one model.
+            examples = make_examples(log, inputs, self.settings.examples, random)
+            return train(examples, inputs, self.settings, random) | {"features": names}
 
     def fits_code(self, state: State) -> bool:
         try:

@@ -5,7 +5,6 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
-from threadpoolctl import threadpool_limits
 
 from uptdnet.arrays import Floats, Ints
 from uptdnet.errors import UptdnetError
@@ -78,7 +77,7 @@ def train(examples: Examples, inputs: Inputs, settings: PlusSettings, random: np
         odds[:, 0] -= 1
         return backward(weights, context, values, done, odds / size)
 
-    with threadpool_limits(1), ThreadPoolExecutor(1) as helper:
+    with ThreadPoolExecutor(1) as helper:
         for step, rows in zip(track(range(1, steps + 1), "Training"), _batches(count, size, random), strict=False):
             rate = settings.learning_rate * min(step / _WARM_UP, (steps - step + 1) / (1 - _WARM_UP)) / steps
             if size > _ONE_THREAD:
