@@ -13,6 +13,7 @@ import pytest
 from hypothesis import settings
 
 import uptdnet
+from benchmarks.postgres import programs, running_postgres
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -71,6 +72,14 @@ def town():
         return pl.DataFrame(rows, infer_schema_length=None)
 
     return make
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    if not programs():
+        pytest.skip("needs PostgreSQL's initdb and pg_ctl")
+    with running_postgres() as server:
+        yield server
 
 
 @pytest.fixture(scope="session")
