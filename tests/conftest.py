@@ -14,6 +14,7 @@ from hypothesis import settings
 
 import uptdnet
 from benchmarks.postgres import programs, running_postgres
+from uptdnet.live.store import Store
 
 settings.register_profile("quick", max_examples=40, derandomize=True, deadline=None, database=None)
 settings.load_profile("quick")
@@ -80,6 +81,26 @@ def postgres():
         pytest.skip("needs PostgreSQL's initdb and pg_ctl")
     with running_postgres() as server:
         yield server
+
+
+@pytest.fixture(scope="session")
+def make_store(request, tmp_path_factory):
+    """The address of a new, empty store."""
+
+    def make(kind="sqlite"):
+        if kind == "sqlite":
+            address = str(tmp_path_factory.mktemp("store") / "live.db")
+        else:
+            address = request.getfixturevalue("postgres").new_database()
+        Store(address, create=True).close()
+        return address
+
+    return make
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, make_store):
+    return make_store(request.param)
 
 
 @pytest.fixture(scope="session")

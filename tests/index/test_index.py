@@ -5,11 +5,8 @@ from datetime import UTC, datetime, timedelta
 import numpy as np
 import polars as pl
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 import uptdnet
-from uptdnet.data.stored import fingerprint
 from uptdnet.index.index import Index
 from uptdnet.index.summary import summarise
 
@@ -37,17 +34,6 @@ def test_the_same_weights_work_on_another_log(fitted):
     listed = uptdnet.Recommender(fitted.model, other).recommend(REQUEST, city="Berlin")
     assert len(listed) == 10
     assert all(each.lat > 52 for each in listed)
-
-
-@settings(max_examples=10)
-@given(seed=st.integers(0, 99), share=st.sampled_from([0.002, 0.3, 0.97]))
-def test_an_extended_index_is_that_of_the_whole_log(log, travellers, seed, share):
-    later = pl.Series(np.random.default_rng(seed).random(len(travellers)) < share)
-    first, second = (
-        uptdnet.read_checkins(each, columns={"city": "city", "name": "name"})
-        for each in (travellers.filter(~later), pl.concat([travellers.filter(later), travellers.head(5)]))
-    )
-    assert fingerprint(Index(first).extended(second).log) == fingerprint(log)
 
 
 def test_a_place_that_nobody_has_visited_changes_no_weight(fitted, travellers):

@@ -30,6 +30,10 @@ def evaluate(
     withhold_users: Annotated[
         float, typer.Option(metavar="SHARE", help="Keep this share of users out of training, as a slice of its own.")
     ] = 0,
+    live: Annotated[bool, typer.Option("--live", help="Let each query see everyone's earlier check-ins.")] = False,
+    delay: Annotated[
+        float, typer.Option(metavar="SECONDS", help="With --live, other people's count once they are this old.")
+    ] = 0,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
@@ -53,6 +57,8 @@ def evaluate(
         blind_time=blind_time,
         withhold_users=withhold_users,
         everyone=everyone,
+        live=live,
+        delay=delay,
         device=device,
     )
     if as_json:

@@ -16,6 +16,9 @@ ModelFile: TypeAlias = Annotated[Path, typer.Argument(metavar="MODEL", help="A f
 Protocol: TypeAlias = Annotated[str, typer.Option(help="temporal, as a deployment meets it, or paper.")]
 Seed: TypeAlias = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Seeds: TypeAlias = Annotated[int, typer.Option(min=1, help="Average this many fits of each model.")]
+Store: TypeAlias = Annotated[
+    str | None, typer.Option(metavar="FILE|ADDRESS", help="Live data: an SQLite file, or postgresql://…")
+]
 SettingPairs: TypeAlias = Annotated[
     list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="A setting that `uptdnet models` lists.")
 ]

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from uptdnet.cli.options import AsJson, ModelFile, split_pair
+from uptdnet.cli.options import AsJson, ModelFile, Store, split_pair
 from uptdnet.cli.output import show
 from uptdnet.errors import UptdnetError
 from uptdnet.progress import track
@@ -90,6 +90,7 @@ def recommend(
             help="Answer a JSON Lines file of requests, a line each; - for standard input.",
         ),
     ] = None,
+    store: Store = None,
     as_json: AsJson = False,
 ) -> None:
     """Say where to go next."""
@@ -120,10 +121,10 @@ def recommend(
     if requests is not None:
         if fields:
             raise UptdnetError(f"With --requests, each line is a whole request: put {min(fields)} there.")
-        _answer_lines(load(model), requests)
+        _answer_lines(load(model, store=store), requests)
         return
     request = parse_request(fields)
-    response = load(model).recommend(request)
+    response = load(model, store=store).recommend(request)
     for note in response.notes:
         logger.warning("%s", note)
     show(response.to_json().decode() if as_json else str(response))

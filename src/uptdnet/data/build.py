@@ -30,10 +30,10 @@ def texts_of(column: Column) -> pl.Series:
     return pl.Series([*column.values.ids, None], dtype=pl.String).gather(column.numbers)  # The last is for UNKNOWN.
 
 
-def _positions(ids: pl.Series, listed: pl.Series) -> Ints:
+def positions(ids: pl.Series, listed: pl.Series) -> Ints:
     """Where each of `ids` stands in `listed`. Both are categorical, so no text is compared."""
     codes = listed.to_physical().to_numpy()
-    position = np.zeros(codes.max() + 1, np.int32)
+    position = np.zeros(codes.max(initial=0) + 1, np.int32)
     position[codes] = np.arange(len(codes))
     return np.asarray(position[ids.to_physical().to_numpy()])
 
@@ -45,9 +45,11 @@ def build_places(table: pl.DataFrame) -> Places:
     is_first = _array(pairs["place"].is_first_distinct())
     texts = (each for each in table if each.name.startswith(OTHER) or each.name in ("kind", "opening_hours"))
     columns = {each.name.removeprefix(OTHER): Column(*_numbered(each)) for each in texts if each.count()}
-    zones, zone = _numbered(pl.Series(zones_at(lat=table["lat"].to_numpy(), lon=table["lon"].to_numpy())))
+    known = table["zone"] if "zone" in table else pl.repeat(None, len(table), dtype=pl.String, eager=True)
+    lat, lon = (table[each].filter(known.is_null()).to_numpy() for each in ("lat", "lon"))
+    zones, zone = _numbered(known.scatter(known.is_null().arg_true(), zones_at(lat=lat, lon=lon)))
     return Places(
-        ids=Vocabulary(table["id"]),
+        ids=Vocabulary(table["id"].to_list()),
         lat=_array(table["lat"]),
         lon=_array(table["lon"]),
         city=city,
@@ -71,7 +73,7 @@ def table_of(places: Places) -> pl.DataFrame:
     pairs = pl.DataFrame({"owner": owner, "category": texts_of(Column(places.categories, category))})
     return pl.DataFrame(
         {
-            "id": places.ids.ids,
+            "id": pl.Series(places.ids.ids, dtype=pl.String),
             "lat": places.lat,
             "lon": places.lon,
             "city": texts_of(Column(places.cities, places.city)),
@@ -146,12 +148,12 @@ def build_log(
 ) -> Log:
     """`rows` has `row`, `source`, categorical `user` and `poi`, `time`, `zoned` and `offset`. See `place_table`."""
     table = table.with_columns(id=pl.col("poi").cast(pl.String)).sort("city", "id")
-    places, place = build_places(table), _positions(rows["poi"], table["poi"])
+    places, place = build_places(table), positions(rows["poi"], table["poi"])
     users = rows.select(pl.col("user").unique()).with_columns(id=pl.col("user").cast(pl.String)).sort("id")
     time, offset = _times(rows, places.zone[place], places.zones.ids, timezone, notes)
     ordered = pl.DataFrame(
         {
-            "user": _positions(rows["user"], users["user"]),
+            "user": positions(rows["user"], users["user"]),
             "time": time,
             "id": table["id"].rank("ordinal").gather(place),
             "offset": offset,

@@ -11,7 +11,7 @@ from uptdnet.data.geo import distance_km, to_xyz
 from uptdnet.data.metros import metro_names, nearest_towns
 from uptdnet.data.regions import Regions
 
-_SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
+SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
 _NEIGHBOUR_KM = 20  # Cities whose middles are this near are towns of one metro area.
 _STRAY_KM = 300
 _METRO_KM = 100
@@ -84,7 +84,7 @@ def with_cities(places: pl.DataFrame, regions: Regions | None, notes: list[str],
         notes.append(f"{len(unnamed):,} places have no city, and took that of a place nearby or else their metro area.")
         km, nearest = KDTree(to_xyz(lat[named], lon[named])).query(to_xyz(lat[unnamed], lon[unnamed]))
         city = city.scatter(unnamed, city.gather(named[nearest]))
-        if len(far := unnamed[km > _SAME_CITY_KM]):
+        if len(far := unnamed[km > SAME_CITY_KM]):
             city = _one_spelling(city.scatter(far, metro_names(lat[far], lon[far])))
     doubts += _doubts(places.with_columns(city))
     return places.with_columns(city)

@@ -1,49 +1,33 @@
-"""Adding check-ins, and the places that come with them, to a log."""
+"""Adding check-ins to a log."""
 
 import numpy as np
+import polars as pl
 
+from uptdnet.data.build import positions
 from uptdnet.data.catalogue import Places
 from uptdnet.data.log import Log, repeats
-from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
+from uptdnet.data.vocabulary import Vocabulary
 
 
-def _with_new_places(places: Places, more: Places) -> Places:
-    """A place that both have stays as it was."""
-    new = np.flatnonzero(places.ids.numbers(more.ids.ids) == UNKNOWN)
-    if not len(new):
-        return places
-    import polars as pl
+def extended(log: Log, rows: pl.DataFrame, places: Places, table: pl.DataFrame) -> Log:
+    """Only the rows of the users in `rows` are sorted again. The others are copied.
 
-    from uptdnet.data.build import build_places, table_of
+    `rows` has categorical `user` and `poi`, `time` and `offset`. `table` has a row for each of `places`, with its
+    `poi`, its `id`, and the number that it `was` in the log.
+    """
+    old = pl.Series(log.users.ids, dtype=pl.String)
+    ids = pl.concat([old, rows["user"].unique().cast(pl.String)]).unique().sort()
+    users, everyone = log.users if len(ids) == len(old) else Vocabulary(ids.to_list()), ids.cast(rows["user"].dtype)
+    renumbered = np.empty(len(log.places), np.int32)
+    renumbered[table["was"].drop_nulls().to_numpy()] = table["was"].is_not_null().arg_true().to_numpy()
+    user = np.append(positions(old.cast(everyone.dtype), everyone)[log.user], positions(rows["user"], everyone))
+    place = np.append(renumbered[log.place], positions(rows["poi"], table["poi"]))
+    time, offset = np.append(log.time, rows["time"].to_numpy()), np.append(log.offset, rows["offset"].to_numpy())
 
-    both = pl.concat([table_of(places), table_of(more.keep_used(new)[0])], how="diagonal")
-    return build_places(both.sort("city", "id"))
-
-
-def extended(log: Log, more: Log) -> Log:
-    """Only the rows of the users in `more` are sorted again. The others are copied."""
-    places, users = _with_new_places(log.places, more.places), log.users
-    if (users.numbers(more.users.ids) == UNKNOWN).any():
-        users = Vocabulary(sorted({*users.ids, *more.users.ids}))
-    user, place, time, offset = (
-        np.concatenate([users.numbers(each.users.ids)[each.user] for each in (log, more)]),
-        *(
-            np.concatenate(columns)
-            for columns in (
-                [
-                    each.place if each.places is places else places.ids.numbers(each.places.ids.ids)[each.place]
-                    for each in (log, more)
-                ],
-                [log.time, more.time],
-                [log.offset, more.offset],
-            )
-        ),
-    )
-    touched = np.bincount(user[len(log) :], minlength=len(users)).astype(bool)[user]
-    rows = np.flatnonzero(touched)
-    visited, which = np.unique(place[rows], return_inverse=True)
-    by_id = np.argsort(np.argsort([places.ids[each] for each in visited.tolist()]))[which]
-    rows = rows[np.lexsort((by_id, time[rows], user[rows]))]
-    rows, others = rows[~repeats(place[rows], time[rows], user[rows])], np.flatnonzero(~touched)
-    rows = np.insert(others, user[others].searchsorted(user[rows]), rows)
-    return Log(users=users, places=places, user=user[rows], place=place[rows], time=time[rows], offset=offset[rows])
+    is_touched = np.bincount(user[len(log) :], minlength=len(users)).astype(bool)[user]
+    touched, others = np.flatnonzero(is_touched), np.flatnonzero(~is_touched)
+    keys = pl.DataFrame({"user": user[touched], "time": time[touched], "id": table["id"].gather(place[touched])})
+    touched = touched[keys.select(pl.arg_sort_by(*keys.columns, pl.Series(offset[touched]))).to_series().to_numpy()]
+    touched = touched[~repeats(place[touched], time[touched], user[touched])]
+    kept = np.insert(others, user[others].searchsorted(user[touched]), touched)
+    return Log(users=users, places=places, user=user[kept], place=place[kept], time=time[kept], offset=offset[kept])

@@ -22,9 +22,12 @@ def to_xyz(lat: Floats | float, lon: Floats | float) -> Floats:
     return np.asarray(EARTH_RADIUS_KM * unit)
 
 
-def zones_at(*, lat: Floats, lon: Floats) -> list[str]:
-    """The IANA time zone of each point."""
-    from tzfpy import get_tz
+def zone_at(*, lat: float, lon: float) -> str:
+    """The IANA time zone of a point."""
+    import tzfpy
 
-    # Longitude first: swapped, it gives a wrong zone and no error.
-    return [zone or "UTC" for zone in map(get_tz, lon.tolist(), lat.tolist())]
+    return tzfpy.get_tz(lon, lat) or "UTC"  # Longitude first: swapped, it gives a wrong zone and no error.
+
+
+def zones_at(*, lat: Floats, lon: Floats) -> list[str]:
+    return [zone_at(lat=north, lon=east) for north, east in zip(lat.tolist(), lon.tolist(), strict=True)]

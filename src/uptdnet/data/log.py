@@ -74,6 +74,7 @@ class Log:
     fixes: Fixes | None = None
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the source that are not here, by reason
     notes: tuple[str, ...] = ()  # what reading had to assume
+    store: tuple[str, int] | None = None  # the id of a live store whose check-ins it holds, and up to which version
 
     def __len__(self) -> int:
         return len(self.user)

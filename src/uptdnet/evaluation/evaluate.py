@@ -3,14 +3,16 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+from uptdnet.data.clock import SECOND
 from uptdnet.data.read import read_checkins
 from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.metrics import summarise, summarise_outings
 from uptdnet.evaluation.outings import Outings, by_own_kinds
 from uptdnet.evaluation.protocols import make_benchmark
+from uptdnet.evaluation.replay import replay
 from uptdnet.evaluation.run import Run, run_with_outings
 from uptdnet.evaluation.tables import tables
-from uptdnet.models.base import Model
+from uptdnet.models.base import Model, check_takes_live_data
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
 from uptdnet.progress import step
@@ -39,6 +41,17 @@ def labelled(models: Sequence[ModelLike] | Mapping[str, ModelLike] | None) -> di
     return found
 
 
+def _check_live(chosen: Mapping[str, Model], protocol: str, withhold_users: float, delay: float) -> None:
+    for model in chosen.values():
+        check_takes_live_data(model)
+    if protocol != "temporal" or withhold_users:
+        raise UptdnetError(
+            "--live replays the temporal protocol, with all users. Leave out --protocol and --withhold-users."
+        )
+    if not 0 <= delay < 1e10:
+        raise UptdnetError(f"--delay is a number of seconds, from 0 up, not {delay}.")
+
+
 def evaluate(
     log: Any,
     models: Sequence[ModelLike] | Mapping[str, ModelLike] | None = None,
@@ -50,17 +63,24 @@ def evaluate(
     blind_time: bool = False,
     withhold_users: float = 0,
     everyone: bool = False,
+    live: bool = False,
+    delay: float = 0,
     device: str = "cpu",
 ) -> Evaluation:
     """Fit each model on the earlier rows of a log, with seeds 0, 1…, and rank visitors' later check-ins and outings.
 
     A model is a name, a `Model` subclass, or an instance with your settings. `validation` scores on rows cut from the
     training rows, which is what to use for any choice. `withhold_users` keeps that share of users out of training.
-    `everyone` asks about locals too, as is done anyway where nobody travels.
+    `everyone` asks about locals too, as is done anyway where nobody travels. With `live`, a query also sees
+    everyone's earlier check-ins: other people's once they are `delay` seconds old.
     """
     chosen = labelled(models)
     if not (chosen and isinstance(seeds, int) and seeds >= 1):
         raise UptdnetError("An evaluation needs at least one model and one seed.")
+    if live:
+        _check_live(chosen, protocol, withhold_users, delay)
+    elif delay:
+        raise UptdnetError("--delay is a setting of --live. Add that.")
     benchmark = make_benchmark(
         read_checkins(log),
         protocol,
@@ -70,15 +90,22 @@ def evaluate(
         withhold_users=withhold_users,
         everyone=everyone or None,
     )
-    return compare(by_own_kinds(benchmark), chosen, seeds, device)
+    return compare(by_own_kinds(benchmark), chosen, seeds, device, delay if live else None)
 
 
-def compare(outings: Outings, chosen: Mapping[str, Model], seeds: int, device: str = "cpu") -> Evaluation:
-    """Fit each model once a seed, and ask it about a benchmark's check-ins and about the outings among them."""
-    tasks = [(label, seed) for label in chosen for seed in range(seeds)]
-    results = spread(run_with_outings, outings, [(chosen[label], seed, device) for label, seed in tasks])
+def compare(
+    outings: Outings, chosen: Mapping[str, Model], seeds: int, device: str = "cpu", delay: float | None = None
+) -> Evaluation:
+    """Fit each model once a seed, and ask it about a benchmark's check-ins and outings: live, if there is a `delay`."""
+    fits = [(label, seed) for label in chosen for seed in range(seeds)]
+    tasks, about = [(chosen[label], seed, device) for label, seed in fits], {"live": delay is not None, "delay": delay}
+    if delay is None:
+        results = spread(run_with_outings, outings, tasks)
+    else:
+        replayed, about["unreachable"] = replay(outings, tasks, round(delay * SECOND))
+        results = iter(replayed)
     runs: dict[str, list[Run]] = {label: [] for label in chosen}
-    for done, (label, seed) in enumerate(tasks, 1):
-        step(f"Evaluating {label}, seed {seed} ({done} of {len(tasks)})")
+    for done, (label, seed) in enumerate(fits, 1):
+        step(f"Evaluating {label}, seed {seed} ({done} of {len(fits)})")
         runs[label].append(next(results))
-    return Evaluation(summarise(outings.benchmark, runs) | {"outings": summarise_outings(outings, runs)})
+    return Evaluation(summarise(outings.benchmark, runs) | about | {"outings": summarise_outings(outings, runs)})

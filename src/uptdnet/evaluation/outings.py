@@ -1,9 +1,10 @@
 """Judging `suggest` by outings: first visits to places that are worth one, asked about before they happen."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import islice
+from typing import Any
 
 import numpy as np
 
@@ -25,6 +26,15 @@ _BATCH = 256
 _LIKELY, _UNLIKELY = 0.5, 0.25
 
 
+def ahead_of(time: int) -> int:
+    """An outing is asked about at the last even hour of UTC before it."""
+    return time - time % (2 * HOUR)
+
+
+def as_newcomer(query: Query) -> Query:
+    return replace(query, history=query.history[:0], user=UNKNOWN)
+
+
 @dataclass(frozen=True, kw_only=True, eq=False)
 class Outings:
     """The labels are by place of `benchmark.log`."""
@@ -42,26 +52,29 @@ class Outings:
         return np.flatnonzero(each.slices["new"] & known_city[each.log.city[rows]] & self.outing[each.log.place[rows]])
 
     def _queries(self) -> Iterator[tuple[Query, int]]:
-        """Each outing as a known user would ask, at the last even hour of UTC, and then as a newcomer would."""
-        for query, target, _ in self.benchmark.questions(self.asked, "suggest", lambda time: time - time % (2 * HOUR)):
+        for query, target, _ in self.benchmark.questions(self.asked, "suggest", ahead_of):
             yield query, target
-            yield replace(query, history=query.history[:0], user=UNKNOWN), target
+            yield as_newcomer(query), target
+
+    def figures(self, model: Model, questions: Sequence[tuple[Query, int]]) -> list[tuple[Any, ...]]:
+        """For each query and its target's slot, from the list that a request with `new_only` gets."""
+        figures, wishes, places = [], Wishes(new_only=True), self.benchmark.log.places
+        for query, _ in questions:
+            query.prior = prior_of(query, wishes)
+        for (query, target), scores in zip(questions, model.score_batch([each for each, _ in questions]), strict=True):
+            slots = top(model, query, scores)[0].tolist()
+            listed = places.ids.numbers(query.places.ids[query.span.start + slot] for slot in slots)
+            categories = [each for each in self.category[listed].tolist() if each != UNKNOWN]
+            crowded = max(map(categories.count, categories), default=0) > PER_PAGE
+            reciprocal = 1 / (slots.index(target) + 1) if target in slots else 0
+            figures.append((reciprocal, np.count_nonzero(self.dud[listed]) / max(1, len(slots)), crowded))
+        return figures
 
     def judge(self, model: Model) -> Floats:
-        """Each outing's figures, shape (outing, asker, figure), from the lists that requests with `new_only` get."""
-        place_of = self.benchmark.log.places.ids.numbers(self.benchmark.train.places.ids.ids)
-        figures, wishes = [], Wishes(new_only=True)
+        """Each outing's figures, shape (outing, asker, figure)."""
         queries = track(self._queries(), f"Asking {model.name} for outings", len(ASKERS) * len(self.asked))
-        while batch := list(islice(queries, _BATCH)):
-            for query, _ in batch:
-                query.prior = prior_of(query, wishes)
-            for (query, target), scores in zip(batch, model.score_batch([each for each, _ in batch]), strict=True):
-                slots = top(model, query, scores)[0].tolist()
-                listed = place_of[query.span][slots]
-                categories = [each for each in self.category[listed].tolist() if each != UNKNOWN]
-                crowded = max(map(categories.count, categories), default=0) > PER_PAGE
-                reciprocal = 1 / (slots.index(target) + 1) if target in slots else 0
-                figures.append((reciprocal, np.count_nonzero(self.dud[listed]) / max(1, len(slots)), crowded))
+        batches = iter(lambda: list(islice(queries, _BATCH)), [])
+        figures = [each for batch in batches for each in self.figures(model, batch)]
         return np.reshape(figures, (len(self.asked), len(ASKERS), len(FIGURES)))
 
 

@@ -6,12 +6,13 @@ from itertools import islice
 
 import numpy as np
 
-from uptdnet.arrays import Floats
+from uptdnet.arrays import Floats, Ints
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.outings import Outings
 from uptdnet.evaluation.protocols import SPLITS, Benchmark
 from uptdnet.models.base import FitOptions, Model
+from uptdnet.models.query import Query
 from uptdnet.models.registry import make_model
 from uptdnet.progress import track
 
@@ -31,23 +32,35 @@ class Run:
     outings: Floats | None = None  # see `Outings.judge`
 
 
+def ranks_of(
+    model: Model, query: Query, target: int, scores: Floats, candidates: Ints | slice = slice(None)
+) -> tuple[float, float]:
+    """The target's rank among the candidates, and among those new to the user. Ties count against it."""
+    if np.shape(scores) != (query.size,) or not np.isfinite(scores).all():
+        raise UptdnetError(f"Model {model.name} must return query.size finite scores, and did not.")
+    if target == UNKNOWN:
+        return np.inf, np.inf
+    rank = int(np.count_nonzero(scores[candidates] >= scores[target]))
+    return rank, rank - int(np.count_nonzero(scores[query.visited()] >= scores[target]))
+
+
+def top_ten(query: Query, scores: Floats) -> Ints:
+    """The known places among them, in no order."""
+    top = np.argpartition(-scores, min(_LIST_LENGTH, query.size) - 1)[:_LIST_LENGTH] + query.span.start
+    return np.asarray(top[top < query.span.stop])
+
+
 def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0) -> Run:
-    """Ask a model that is fitted on `benchmark.train`. Ties count against the target."""
+    """Ask a model that is fitted on `benchmark.train`."""
     ranks, discovery_ranks = np.full((2, len(benchmark.asked)), np.inf)
     offered, listed = np.zeros((2, len(benchmark.train.places)), bool)
     questions = enumerate(track(benchmark.questions(leak=bool(model.leak)), f"Asking {model.name}", len(ranks)))
     while batch := list(islice(questions, _BATCH)):
         answers = model.score_batch([question.query for _, question in batch])
         for (index, (query, target, candidates)), scores in zip(batch, answers, strict=True):
-            if np.shape(scores) != (query.size,) or not np.isfinite(scores).all():
-                raise UptdnetError(f"Model {model.name} must return query.size finite scores, and did not.")
-            if target != UNKNOWN:
-                ranks[index] = np.count_nonzero(scores[candidates] >= scores[target])
-                visited = query.visited()
-                discovery_ranks[index] = ranks[index] - np.count_nonzero(scores[visited] >= scores[target])
+            ranks[index], discovery_ranks[index] = ranks_of(model, query, target, scores, candidates)
             if isinstance(candidates, slice):
-                top = np.argpartition(-scores, min(_LIST_LENGTH, query.size) - 1)[:_LIST_LENGTH] + query.span.start
-                offered[query.span], listed[top[top < query.span.stop]] = True, True
+                offered[query.span], listed[top_ten(query, scores)] = True, True
     discovery_ranks[~benchmark.slices["new"]] = np.inf
     coverage = float(listed.sum() / max(1, offered.sum()))
     return Run(
@@ -61,12 +74,17 @@ def fit_on(benchmark: Benchmark, model: Model, seed: int = 0, device: str = "cpu
     return make_model(model).fit(benchmark.train, options)
 
 
-def run_model(benchmark: Benchmark, task: tuple[Model, int, str], outings: Outings | None = None) -> Run:
-    """Fit and ask. The task is (model, seed, device), in the form that `spread` takes."""
+def fit_timed(benchmark: Benchmark, task: tuple[Model, int, str]) -> tuple[Model, float]:
+    """The task is (model, seed, device), in the form that `spread` takes."""
     benchmark.train  # noqa: B018  Cutting the training rows is no part of the fit's time.
     started = time.perf_counter()
-    fitted = fit_on(benchmark, *task)
-    run = rank_targets(benchmark, fitted, time.perf_counter() - started)
+    return fit_on(benchmark, *task), time.perf_counter() - started
+
+
+def run_model(benchmark: Benchmark, task: tuple[Model, int, str], outings: Outings | None = None) -> Run:
+    """Fit and ask."""
+    fitted, seconds = fit_timed(benchmark, task)
+    run = rank_targets(benchmark, fitted, seconds)
     return replace(run, outings=outings.judge(fitted)) if outings and len(outings.asked) and not fitted.leak else run
 
 

@@ -57,6 +57,8 @@ def tables(evaluation: Mapping[str, Any]) -> str:
     sliced += [[labels[name], *(f"{models[name]['slices'][title]['mrr']:.3f}" for title in shown)] for name in models]
 
     conditions = ", validation rows" * evaluation["validation"] + ", times withheld" * evaluation["blind_time"]
+    if evaluation.get("live"):
+        conditions += f", live with a delay of {evaluation['delay']:,g} s" if evaluation["delay"] else ", live"
     asked = "users, locals included" if evaluation["everyone"] else "visitors"
     question = (
         "predict: the next check-in, asked a second after the last"

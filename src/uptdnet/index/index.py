@@ -7,7 +7,6 @@ from typing import Any, TypeVar
 import numpy as np
 
 from uptdnet.arrays import Bools, Ints, starts_of
-from uptdnet.data.extend import extended
 from uptdnet.data.log import Log
 from uptdnet.index.accounts import outlier_accounts
 from uptdnet.index.categories import CategoryStats
@@ -39,11 +38,6 @@ class Index:
     def of_rows(self, rows: Bools) -> "Index":
         """The index of these rows alone. Users and places keep their numbers."""
         return Index(self.log.with_rows(rows), self.places)
-
-    def extended(self, more: Log) -> "Index":
-        """The index of this log and another together."""
-        log = extended(self.log, more)
-        return Index(log, self.places if log.places is self.log.places else None)
 
     @cached_property
     def counted(self) -> Bools:

@@ -51,6 +51,7 @@ class Model(ABC):
 
     name: ClassVar[str]
     logits: ClassVar[bool] = False  # whether a softmax turns the scores into probabilities
+    live: ClassVar[bool] = False  # whether its weights work on any log, so that check-ins and places may be added
     search_space: ClassVar[dict[str, Sequence[Any]]] = {}  # for `tune`: the values to try, by setting
     variants: ClassVar[dict[str, dict[str, Any]]] = {}  # named sets of settings, asked for as `name:variant`
     settings: Settings
@@ -120,3 +121,11 @@ class Model(ABC):
         self.state = state
         self.prepare()
         return self
+
+
+def check_takes_live_data(model: Model) -> None:
+    if not model.live:
+        raise UptdnetError(
+            f"The weights of {model.name} belong to the log that it was fitted on, so it cannot take live data. "
+            "Use uptdnet-plus, or fit again."
+        )

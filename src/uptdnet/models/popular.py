@@ -10,6 +10,7 @@ class Popular(Model):
     """Ranks by the number of different people who have been there."""
 
     name = "popular"
+    live = True
 
     def learn(self, log: Log, options: FitOptions) -> State:
         return {}

@@ -11,6 +11,7 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.query import History, Query
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.history import join_history, read_sent
+from uptdnet.recommender.recent import as_checkin
 from uptdnet.recommender.request import Basis, Checkin, Request
 
 _CLOCK_SKEW = 5 * MINUTE
@@ -24,6 +25,7 @@ class Asked:
     stored: Ints  # the places of the user's stored history
     unknown: list[Checkin]  # the history's places from `len(places)` on
     extras: list[Checkin]  # those of them that are in the city, by slot
+    known_user: bool
     checkins: int
     basis: Basis
     notes: list[str]  # slips that are no error, but would otherwise pass unseen
@@ -49,17 +51,22 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
     city = gazetteer.city_at(*near) if near and request.city is None else gazetteer.city(request.city or "")
     zone, user = log.places.city_zones[city], log.users.number(request.user)
     time = system_clock.time_ns() // 1000 if request.time is None else to_time(request.time, zone)
-    if request.user is not None and user == UNKNOWN:
+    recent = gazetteer.recent.by_user.get(request.user, [])[:]
+    if request.user is not None and user == UNKNOWN and not recent:
         notes.append("The model has no stored history for this user.")
-    rows = slice(0, 0) if user == UNKNOWN else log.span(user)
-    history = stored = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(time))))
-    unknown: list[Checkin] = []
-    sent = False
-    if request.history:
-        fresh, unknown = read_sent(request.history, gazetteer, stored.place, zone)
-        if request.time is None:  # The sender's clock may be a little ahead.
-            time = int(fresh.time.max(initial=time - 1, where=fresh.time < time + _CLOCK_SKEW)) + 1
-        history, sent = join_history(stored, fresh, unknown, log.places.ids, time), bool(fresh.time.min() < time)
+    rows, skew = slice(0, 0) if user == UNKNOWN else log.span(user), 0
+    if request.time is None:  # The clock that timed a check-in may be a little ahead.
+        skew = _CLOCK_SKEW
+    history = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(time + skew))))
+    stored, unknown, sent = history.place, list[Checkin](), False
+    if recent := [row for row in recent if row[2] < time + skew]:
+        stored = np.append(stored, log.places.ids.numbers(row[1] for row in recent))
+    until, time = time + skew, max(time, history.time.item(-1) + 1) if len(history) else time
+    if recent or request.history:
+        fresh, unknown = read_sent([*map(as_checkin, recent), *request.history], gazetteer, stored, zone)
+        time = int(fresh.time.max(initial=time - 1, where=fresh.time < until)) + 1
+        history = join_history(history, fresh, unknown, log.places.ids, time)
+        sent = bool((fresh.time[len(recent) :] < time).any())
         notes += _sent_notes(fresh, unknown, time)
     query = Query(
         index=gazetteer.index,
@@ -75,6 +82,5 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
     extras = (
         [unknown[place - len(log.places)] for place in query.history.place[query.extras].tolist()] if unknown else []
     )
-    return Asked(
-        request, query, stored.place, unknown, extras, len(history), _BASES[bool(len(stored)) + 2 * sent], notes
-    )
+    is_known, basis = user != UNKNOWN or request.user in gazetteer.recent.by_user, _BASES[bool(len(stored)) + 2 * sent]
+    return Asked(request, query, stored, unknown, extras, is_known, len(history), basis, notes)

@@ -3,6 +3,7 @@
 import logging
 import os
 import shlex
+from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,7 @@ logger = logging.getLogger("uptdnet")
 
 def write_model(path: str | os.PathLike[str], model: Model, log: Log, about: dict[str, Any]) -> None:
     header = about | {"version": __version__, "model": model.name, "settings": model.settings.model_dump(mode="json")}
+    header |= {"store": log.store} if log.store else {}
     write_file(path, header, log_arrays(log) | {f"state.{name}": array for name, array in model.state.items()})
 
 
@@ -36,6 +38,8 @@ def read_model(path: str | os.PathLike[str], own_class: type[Model] | None = Non
         raise UptdnetError(f"{path} holds the model {name!r}, not {own_class.name!r}.")
     state = {key.removeprefix("state."): array for key, array in arrays.items() if key.startswith("state.")}
     model, log = make_model(own_class or model_class(name), **header["settings"]), log_from(arrays)
+    if "store" in header:
+        log = replace(log, store=tuple(header["store"]))
     if model.fits_code(state):
         return model.restore(state), log, header
     chosen = model.settings.model_dump(mode="json", exclude_defaults=True)

@@ -15,6 +15,7 @@ from uptdnet.data.geo import to_xyz
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.errors import UptdnetError, nearest_names
 from uptdnet.index.index import Index
+from uptdnet.recommender.recent import Recent
 
 REACH_KM = 100  # A position further than this from every known place is in no known city.
 
@@ -60,6 +61,7 @@ class Gazetteer:
         self.index, self.places = index, index.log.places
         self.cities = Names(self.places.cities)
         self.categories = Names(self.places.categories)
+        self.recent = Recent()
 
     def known_places(self, ids: Iterable[str], stored: Ints) -> Ints:
         """The places' numbers. A private one is `UNKNOWN`, like one that does not exist, unless it is `stored`."""
@@ -93,9 +95,11 @@ class Gazetteer:
 
         return KDTree(to_xyz(self.places.lat, self.places.lon))
 
-    def cities_at(self, lat: Floats, lon: Floats) -> Ints:
+    def cities_at(self, lat: Floats, lon: Floats, km: float = REACH_KM) -> Ints:
         """The city of the known place nearest to each position, or `UNKNOWN` where none is within reach."""
-        distance, place = self._tree.query(to_xyz(lat, lon), distance_upper_bound=REACH_KM)
+        if not len(self.places):
+            return np.full(len(lat), UNKNOWN)
+        distance, place = self._tree.query(to_xyz(lat, lon), distance_upper_bound=km)
         return np.where(np.isfinite(distance), self.places.city.take(place, mode="clip"), UNKNOWN)
 
     def city(self, name: str) -> int:

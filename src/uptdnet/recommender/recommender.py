@@ -1,18 +1,21 @@
 """Fitting, loading and asking a model in the user's own ids."""
 
 import gc
+import logging
 import os
+import threading
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from itertools import islice
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from uptdnet.data.clock import to_iso
 from uptdnet.data.log import Log
 from uptdnet.data.stored import digest, fingerprint
 from uptdnet.errors import UptdnetError
 from uptdnet.index.index import Index
-from uptdnet.models.base import FitOptions, Model
+from uptdnet.live.changes import Changes, Receipt
+from uptdnet.models.base import FitOptions, Model, check_takes_live_data
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
 from uptdnet.ranking.candidates import Wishes, prior_of
@@ -24,6 +27,12 @@ from uptdnet.recommender.request import RequestLike, Response, parse_request
 from uptdnet.recommender.responses import respond
 from uptdnet.recommender.wishes import read_wishes
 
+if TYPE_CHECKING:
+    from uptdnet.recommender.live import Live
+
+logger = logging.getLogger("uptdnet")
+
+_going_live = threading.Lock()
 _BATCH, _SCORED_AT_ONCE = 512, 128
 
 
@@ -32,8 +41,9 @@ class Recommender:
 
     def __init__(self, model: Model, log: Log, seed: int = 0, data_fingerprint: str = "") -> None:
         _refuse_leak(model)
-        self.model, self.log, self.seed, self.index = model, log, int(seed), Index(log)
-        self.gazetteer, self.fingerprint = Gazetteer(self.index), data_fingerprint or fingerprint(log)
+        self.model, self.seed, self.fingerprint = model, int(seed), data_fingerprint or fingerprint(log)
+        self._gazetteer, self._is_due = Gazetteer(Index(log)), False
+        self._live: Live[Gazetteer] | None = None
         settings = model.settings.model_validate(dict(model.settings))  # As loading does: a default of 2 becomes 2.0.
         fitted = self.fingerprint, model.name, settings.model_dump(mode="json"), self.seed
         self.id = digest(model.state, fitted)[:8]
@@ -42,8 +52,32 @@ class Recommender:
         return f"<Recommender: {self.model.name} on {self.log!r}>"
 
     def __reduce__(self) -> tuple[Any, ...]:
-        model = self.model
+        model = self.refresh().model
         return _rebuild, (type(model), model.settings.model_dump(), model.state, self.log, self.seed, self.fingerprint)
+
+    @property
+    def gazetteer(self) -> Gazetteer:
+        """What requests are answered from. Changes are indexed when it is next needed, so that many cost as one."""
+        if self._live is None:
+            return self._gazetteer
+        if self._is_due or self._live.is_urgent:
+            self._live.refresh()
+            self._is_due = self._live.stale_since is not None
+        return self._live.current
+
+    @property
+    def index(self) -> Index:
+        return self.gazetteer.index
+
+    @property
+    def log(self) -> Log:
+        return self.gazetteer.index.log
+
+    def answering_from(self, gazetteer: Gazetteer) -> "Recommender":
+        """The same weights, on other data."""
+        other = object.__new__(Recommender)
+        vars(other).update(vars(self), _gazetteer=gazetteer, _live=None)
+        return other
 
     @property
     def cities(self) -> list[str]:
@@ -62,20 +96,21 @@ class Recommender:
             "users": len(log.users),
             "pois": len(log.places),
             "cities": len(log.places.cities),
-            "first": to_iso(log.time.min()),
-            "last": to_iso(log.time.max()),
+            "first": to_iso(log.time.min()) if len(log) else None,
+            "last": to_iso(log.time.max()) if len(log) else None,
         }
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. It holds everyone's check-ins, so only its owner may read it."""
-        write_model(path, self.model, self.log, {"seed": self.seed, "fingerprint": self.fingerprint})
+        write_model(path, self.model, self.refresh().log, {"seed": self.seed, "fingerprint": self.fingerprint})
 
     def recommend(self, request: RequestLike | None = None, /, **fields: Any) -> Response:
         """Answer one request, given whole or as keywords: `recommend(user="42", city="Austin", k=5)`."""
         if request is not None and fields:
             fields = parse_request(request).model_dump() | fields
-        asked, wishes = self._with_candidates(fields if fields or request is None else request)
-        return self._answer([asked], [wishes])[0]
+        gazetteer = self.gazetteer
+        asked, wishes = _with_candidates(fields if fields or request is None else request, gazetteer)
+        return self._answer(gazetteer, [asked], [wishes])[0]
 
     def recommend_many(self, requests: Iterable[RequestLike]) -> Iterator[Response | UptdnetError]:
         """Answer requests in order. A bad one yields its error in place of a response, and the rest go on."""
@@ -87,20 +122,69 @@ class Recommender:
         """Check a request, and work out its city, time and history."""
         return ask(parse_request(request), self.gazetteer)
 
-    def _with_candidates(self, request: RequestLike) -> tuple[Asked, Wishes]:
-        asked = self.ask(request)
-        wishes = read_wishes(asked, self.gazetteer)
-        asked.query.prior = prior_of(asked.query, wishes)
-        return asked, wishes
+    def _changing(self, store: str | os.PathLike[str] | None = None) -> "Live[Gazetteer]":
+        from uptdnet.live.store import Store
+        from uptdnet.recommender.live import Live
 
-    def _answer(self, requests: Sequence[Asked], wishes: Sequence[Wishes]) -> list[Response]:
+        check_takes_live_data(self.model)
+        with _going_live:
+            self._live = self._live or Live(self.log, lambda each: each, None if store is None else Store(store))
+        return self._live
+
+    def observe(self, checkins: Any, *, crowd: bool = True) -> Receipt:
+        """Add check-ins, as mappings or a table. Without `crowd`, they count for others only after `refresh`."""
+        from uptdnet.live.checking import check_checkins
+
+        live = self._changing()
+        changes, receipt = check_checkins(checkins, live)
+        live.write(changes)
+        self._is_due |= crowd
+        return _warn_of(receipt)
+
+    def update_places(self, places: Any) -> Receipt:
+        """Add places, or change some of their columns: `[{"poi": "p3", "closed": True}]`."""
+        from uptdnet.live.checking import check_places
+
+        live = self._changing()
+        changes, receipt = check_places(places, live)
+        live.write(changes)
+        return _warn_of(receipt)
+
+    def forget(self, user: str | int) -> None:
+        """Remove a user's check-ins up to now from all answers and counts, and refuse them if they come again."""
+        live = self._changing()
+        live.write(Changes(), live.forgetting(user))
+
+    def refresh(self) -> "Recommender":
+        """Count all that was observed so far in the crowd, and all that others have written to the store."""
+        if self._live:
+            self._live.pull()
+            self._live.refresh()
+        return self
+
+    def _answer(self, gazetteer: Gazetteer, requests: Sequence[Asked], wishes: Sequence[Wishes]) -> list[Response]:
         scored = self.model.scored([each.query for each in requests])
         lists = [
             top(self.model, each.query, scores, each.request.most_of_a_category)
             for each, scores in zip(requests, scored.scores, strict=True)
         ]
         reasons = scored.explain([slots for slots, _ in lists])
-        return [respond(self.id, self.gazetteer, *each) for each in zip(requests, wishes, lists, reasons, strict=True)]
+        return [respond(self.id, gazetteer, *each) for each in zip(requests, wishes, lists, reasons, strict=True)]
+
+
+def _with_candidates(request: RequestLike, gazetteer: Gazetteer) -> tuple[Asked, Wishes]:
+    asked = ask(parse_request(request), gazetteer)
+    wishes = read_wishes(asked, gazetteer)
+    asked.query.prior = prior_of(asked.query, wishes)
+    return asked, wishes
+
+
+def _warn_of(receipt: Receipt) -> Receipt:
+    if receipt.rejected:
+        logger.warning(f"Rows left out: {len(receipt.rejected):,}. The first: {receipt.rejected[0].error}")
+    for note in receipt.notes:
+        logger.warning(note)
+    return receipt
 
 
 @contextmanager
@@ -119,16 +203,16 @@ def _no_collection() -> Iterator[None]:
 def _answer_batch(recommender: Recommender, requests: list[RequestLike]) -> list[Response | UptdnetError]:
     """Requests for one city are scored together."""
     answers: dict[int, Response | UptdnetError] = {}
-    ready = []
+    ready, gazetteer = [], recommender.gazetteer
     for number, request in enumerate(requests):
         try:
-            ready.append((number, *recommender._with_candidates(request)))
+            ready.append((number, *_with_candidates(request, gazetteer)))
         except UptdnetError as error:
             answers[number] = error
     ready.sort(key=lambda each: each[1].query.city)
     for start in range(0, len(ready), _SCORED_AT_ONCE):
         numbers, asked, wishes = zip(*ready[start : start + _SCORED_AT_ONCE], strict=True)
-        answers.update(zip(numbers, recommender._answer(asked, wishes), strict=True))
+        answers.update(zip(numbers, recommender._answer(gazetteer, asked, wishes), strict=True))
     return [answers[number] for number in range(len(requests))]
 
 
@@ -155,7 +239,15 @@ def fit(
     return Recommender(unfitted.fit(log, options), log, seed)
 
 
-def load(path: str | os.PathLike[str], model: type[Model] | None = None) -> Recommender:
-    """Open a model file. For a model of your own, pass its class: no code is ever named by the file."""
+def load(
+    path: str | os.PathLike[str], model: type[Model] | None = None, *, store: str | os.PathLike[str] | None = None
+) -> Recommender:
+    """Open a model file. For a model of your own, pass its class: no code is ever named by the file.
+
+    With a `store`, its live data counts, and `observe`, `update_places` and `forget` write to it.
+    """
     fitted, log, header = read_model(path, model)
-    return Recommender(fitted, log, header["seed"], header["fingerprint"])
+    recommender = Recommender(fitted, log, header["seed"], header["fingerprint"])
+    if store is not None:
+        recommender._changing(store)
+    return recommender

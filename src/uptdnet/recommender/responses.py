@@ -3,7 +3,6 @@
 from uptdnet.arrays import Floats, Ints
 from uptdnet.data.clock import MINUTE, offset_at, to_datetime, to_iso
 from uptdnet.data.kinds import KINDS, interpret
-from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.base import MOST_REASONS
 from uptdnet.models.query import Query
 from uptdnet.ranking.candidates import Wishes
@@ -67,7 +66,7 @@ def respond(
         city=places.cities[query.city],
         time=to_iso(query.time),
         basis=asked.basis,
-        known_user=query.user != UNKNOWN,
+        known_user=asked.known_user,
         checkins=asked.checkins,
         notes=[*asked.notes, *why_missing(asked, gazetteer, wishes, slots)],
         mode=query.mode,

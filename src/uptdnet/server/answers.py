@@ -10,6 +10,7 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError, invalid
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Request, Response, parse_request
+from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.limits import MAX_BATCH, MAX_BATCH_RESULTS, SlowLane, check_values
 from uptdnet.server.metrics import Metrics
 
@@ -50,6 +51,7 @@ def _is_small(recommender: Recommender, request: Request) -> bool:
     return (
         request.most <= _SMALL_K
         and (user == UNKNOWN or log.user_starts[user + 1] - log.user_starts[user] <= _SMALL_STORED_HISTORY)
+        and len(gazetteer.recent.by_user.get(request.user, ())) <= _SMALL_K
         # An unknown name starts a search for the nearest ones.
         and (request.city is None or gazetteer.cities.number(request.city) != UNKNOWN)
         and all(map(gazetteer.public_categories.matches, request.categories + request.exclude_categories))
@@ -74,8 +76,13 @@ class Answerer:
         self._metrics.answers(answer.basis).inc()
         return answer.to_json()
 
-    async def one(self, recommender: Recommender, body: bytes) -> bytes:
-        if len(body) <= _SMALL_BODY_BYTES and _is_small(recommender, request := parse_request(body)):
+    async def one(self, catalogue: Catalogue, body: bytes) -> bytes:
+        recommender = catalogue.recommender
+        if (
+            len(body) <= _SMALL_BODY_BYTES
+            and not catalogue.unindexed
+            and _is_small(recommender, request := parse_request(body))
+        ):
             return self._json(recommender.recommend(request))  # Handing it to a thread would cost about as much.
         return await self._lane.run(lambda: self._json(recommender.recommend(parse_body(body))), body)
 

@@ -14,16 +14,18 @@ from starlette.responses import Response as Reply
 
 from uptdnet import __version__
 from uptdnet.errors import UptdnetError
+from uptdnet.live.changes import Receipt
 from uptdnet.models.base import Model
 from uptdnet.recommender.request import Request, Response
 from uptdnet.server import catalogue, spec
 from uptdnet.server.answers import Answerer, Batch, BatchResponse, parse_body
+from uptdnet.server.bodies import Checkins, Forget, PlaceChanges
 from uptdnet.server.front import Front
 from uptdnet.server.guard import Guard
 from uptdnet.server.limits import Refusal, SlowLane, read_body, refuse
-from uptdnet.server.live import LiveModel
 from uptdnet.server.metrics import Metrics
 from uptdnet.server.pages import add_pages
+from uptdnet.server.served import ServedModel
 from uptdnet.server.trail import Trail, trail
 
 
@@ -42,13 +44,28 @@ async def _refuse(http: Http, error: Exception) -> Reply:
     return refuse(error)
 
 
-def create_app(path: Path, guard: Guard, model_class: type[Model] | None = None) -> Front:
+def create_app(
+    path: Path,
+    guard: Guard,
+    model_class: type[Model] | None = None,
+    store: str | None = None,
+    shared: Path | None = None,
+) -> Front:
+    """`shared` is the file in which several workers note what they have acknowledged."""
     metrics, lane = Metrics(), SlowLane()
-    live, answerer = LiveModel(path, model_class, metrics), Answerer(lane, metrics)
+    answerer, writer = Answerer(lane, metrics), None
+    if store is None:
+        served = ServedModel(path, model_class, metrics)
+    else:  # Only live data needs Polars.
+        from uptdnet.server.live import LiveModel
+        from uptdnet.server.writes import Writer
+
+        served = LiveModel(path, model_class, metrics, store, shared)
+        writer = Writer(served, metrics)
 
     @asynccontextmanager
     async def lifespan(app: FastAPI) -> AsyncIterator[None]:
-        with live.watching():
+        with served.watching():
             yield
 
     app = FastAPI(
@@ -64,20 +81,46 @@ def create_app(path: Path, guard: Guard, model_class: type[Model] | None = None)
         telemetry={"tracing": False, "metrics": False, "logs": False},  # They would record queries and bad input.
     )
 
+    async def current() -> catalogue.Catalogue:
+        await served.catch_up()
+        return served.current
+
     async def look_up(find: Callable[[catalogue.Catalogue], Any], body: bytes = b"") -> Reply:
-        return _json(await lane.run(lambda: to_json(find(live.current)), body))
+        model = await current()
+        return _json(await lane.run(lambda: to_json(find(model)), body))
+
+    async def write(kind: type[Checkins | PlaceChanges | Forget], http: Http) -> Reply:
+        body = await read_body(http)
+        if writer is None:
+            raise Refusal(409, "This server has no store, so it takes no writes. Start it with --store live.db.")
+        return _json(to_json(await writer.write(kind, body)))
 
     @app.post("/v1/recommend", tags=["Recommend"], response_model=Response, openapi_extra=spec.takes(Request))
     async def recommend(http: Http) -> Reply:
-        """The best places to go next. The server keeps no state: send fresh check-ins as `history`."""
+        """The best places to go next. Fresh check-ins go to /v1/checkins, or come as `history`."""
         body = await read_body(http)
-        return _json(await answerer.one(live.current.recommender, body))
+        return _json(await answerer.one(await current(), body))
 
     @app.post("/v1/recommend/batch", tags=["Recommend"], response_model=BatchResponse, openapi_extra=spec.takes(Batch))
     async def recommend_batch(http: Http) -> Reply:
         """Many requests, answered in order by one model."""
         body = await read_body(http)
-        return _json(await answerer.many(live.current.recommender, body))
+        return _json(await answerer.many((await current()).recommender, body))
+
+    @app.post("/v1/checkins", tags=["Write"], response_model=Receipt, openapi_extra=spec.takes(Checkins))
+    async def add_checkins(http: Http) -> Reply:
+        """Once this answers, the accepted rows are durable and count. Sending them again does no harm."""
+        return await write(Checkins, http)
+
+    @app.post("/v1/places", tags=["Write"], response_model=Receipt, openapi_extra=spec.takes(PlaceChanges))
+    async def change_places(http: Http) -> Reply:
+        """Add places, or change some of their columns."""
+        return await write(PlaceChanges, http)
+
+    @app.post("/v1/forget", tags=["Write"], response_model=Receipt, openapi_extra=spec.takes(Forget))
+    async def forget(http: Http) -> Reply:
+        """Remove a user's check-ins up to now from the store, and from every answer, look-up and count."""
+        return await write(Forget, http)
 
     @app.get("/v1/cities", tags=["Look up"], response_model=catalogue.Cities)
     async def cities() -> Reply:
@@ -108,7 +151,7 @@ def create_app(path: Path, guard: Guard, model_class: type[Model] | None = None)
     @app.get("/v1/model", tags=["Operate"], response_model=catalogue.ModelInfo)
     async def model_info() -> Reply:
         """The model being served, and when it was loaded."""
-        return _json(to_json(live.current.info))
+        return _json(to_json((await current()).info))
 
     @app.get("/healthz", tags=["Operate"], response_model=dict[str, str], openapi_extra={"security": []})
     async def health(http: Http) -> Reply:
@@ -126,4 +169,5 @@ def create_app(path: Path, guard: Guard, model_class: type[Model] | None = None)
 
     add_pages(app, guard)
     shortcuts = {("POST", "/v1/recommend"): recommend, ("GET", "/healthz"): health, ("HEAD", "/healthz"): health}
+    shortcuts["POST", "/v1/checkins"] = add_checkins
     return Front(app, guard, metrics, frozenset(app.openapi()["paths"]), shortcuts)

@@ -61,8 +61,8 @@ class ModelInfo:
     users: int
     pois: int
     cities: int
-    first: str
-    last: str
+    first: str | None
+    last: str | None
     probabilities: bool
     loaded: datetime
 
@@ -127,6 +127,7 @@ class Catalogue:
     def __init__(self, recommender: Recommender, loaded: datetime) -> None:
         self.recommender, self._log, self._places = recommender, recommender.log, recommender.log.places
         log, places, public = self._log, self._places, recommender.index.public
+        self.unindexed = [places.cities[city] for city in np.bincount(log.city, minlength=len(places.cities)).argsort()]
         self._public_rows = public[log.place]
         popular_first = np.argsort(-log.visitors, kind="stable")
         self._popular = popular_first[public[popular_first]]

@@ -1,117 +1,168 @@
-"""The model being served, and its replacement when the file changes."""
+"""Serving with a store: following what any worker or replica writes, and rebuilding the index as it comes."""
 
-import gc
+import asyncio
 import logging
-import multiprocessing
-import signal
+import mmap
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
-from itertools import takewhile
 from pathlib import Path
-from typing import Any
 
-from uptdnet.data.clock import DAY, HOUR, to_datetime
-from uptdnet.errors import UptdnetError
-from uptdnet.models.base import Model
-from uptdnet.recommender.recommender import Recommender, load
+from uptdnet.data.databases import DatabaseError
+from uptdnet.live.store import Store
+from uptdnet.models.base import Model, check_takes_live_data
+from uptdnet.recommender.gazetteer import Gazetteer
+from uptdnet.recommender.live import Live
+from uptdnet.recommender.recommender import Recommender
 from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.metrics import Metrics
+from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
 
 logger = logging.getLogger("uptdnet.server")
 
-_SECONDS_BETWEEN_LOOKS = 0.25
-_OPEN_OCEAN = {"lat": -48.9, "lon": -123.4}
+_SECONDS_BETWEEN_PULLS = 0.05
+_REST = 3  # Between two rebuilds for the crowd's sake lies this many times the last one's length.
+_SECONDS_FOR_A_PULL, _SECONDS_FOR_A_REBUILD = 2, 120
+_WRITTEN, _URGENT = range(2)
 
 
-def _warm_up(recommender: Recommender) -> None:
-    """Take each path of a request once, so that no import, index or compilation lands on a user's."""
-    log, places = recommender.log, recommender.log.places
-    place, time = int(log.place[-1]), int(log.time[-1])
-    near = {"lat": places.lat.item(place), "lon": places.lon.item(place)}
-    city, user = places.cities[places.city[place]], log.users[log.user[-1]]
-    history = [
-        {"poi": "\0far", "time": to_datetime(time - DAY), **_OPEN_OCEAN},
-        {"poi": "\0near", "time": to_datetime(time - HOUR), **near},
-        {"poi": places.ids[place], "time": to_datetime(time)},
-    ]
-    requests: list[dict[str, Any]] = [
-        {"city": city},
-        {"city": city, "user": user, "new_only": True},
-        {"near": near, "radius_km": 5, "categories": places.categories.ids[:1], "exclude": ["\0near"]},
-        {"city": city, "history": history, "mode": "checkin"},
-        {"city": city, "interests": ["museum"], "like": [places.ids[place]], "candidates": ["\0near"]},
-    ]
-    # A log may hold an id or a year that no request may, so only the first has to succeed.
-    recommender.recommend(requests[0]).to_json()
-    for request in requests:
-        list(recommender.recommend_many([request]))
+class Acknowledged:
+    """The latest version of the store that any worker of this server has acknowledged, and the latest urgent one."""
+
+    def __init__(self, path: Path | None) -> None:
+        self._file = path.open("r+b") if path else None
+        self.versions = memoryview(mmap.mmap(self._file.fileno(), 0) if self._file else bytearray(16)).cast("q")
+
+    def reach(self, which: int, version: int) -> None:
+        if self._file:
+            import fcntl
+
+            fcntl.flock(self._file, fcntl.LOCK_EX)  # It ends with its process, so a killed worker blocks no other.
+        self.versions[which] = max(self.versions[which], version)
+        if self._file:
+            fcntl.flock(self._file, fcntl.LOCK_UN)
 
 
-def _index_cities(recommender: Recommender, stop: threading.Event) -> None:
-    """A city's index is built at its first request, so make that request."""
-    for city in takewhile(lambda _: not stop.is_set(), recommender.cities):
-        list(recommender.recommend_many([{"city": city, "k": 1}]))
+class LiveModel(ServedModel):
+    def __init__(
+        self, path: Path, model_class: type[Model] | None, metrics: Metrics, address: str, shared: Path | None
+    ) -> None:
+        self.address, self._acknowledged = address, Acknowledged(shared)
+        self._pull_now, self._refresh_now, self._progress = threading.Event(), threading.Event(), asyncio.Event()
+        self._next_refresh, self._given_up, self._is_cut_off = 0.0, [0, 0], False
+        super().__init__(path, model_class, metrics)
 
+    @property
+    def current(self) -> Catalogue:
+        return self.live.current
 
-def _stamp(path: Path) -> tuple[int, ...] | None:
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns
+    def _adopt(self, recommender: Recommender, is_first: bool) -> None:
+        check_takes_live_data(recommender.model)
+        loaded, live = datetime.now(UTC), None
 
+        def prepare(gazetteer: Gazetteer) -> Catalogue:
+            catalogue = Catalogue(recommender.answering_from(gazetteer), loaded)
+            if live is None:
+                warm_up(catalogue.recommender)
+            elif not self._is_hurried:
+                index_cities(catalogue, lambda: self._stop.is_set() or live.is_urgent)
+            return catalogue
 
-class LiveModel:
-    """A request reads `current` once, so it sees one model from start to end whatever happens to the file."""
+        live = Live(recommender.log, prepare, Store(self.address, create=is_first))
+        if not is_first:
+            index_cities(live.current, self._stop.is_set)
+            live.pull()  # Whatever the old model's answers took in, the new one's do.
+            self._is_hurried = True
+            if live.is_urgent:
+                live.refresh()
+        earlier: Live[Catalogue] | None = getattr(self, "live", None)
+        self.live: Live[Catalogue] = live
+        if earlier:
+            earlier.close()
 
-    def __init__(self, path: Path, model_class: type[Model] | None, metrics: Metrics) -> None:
-        self._path, self._model_class, self._metrics = path, model_class, metrics
-        self._tried = _stamp(path)
-        self._load()
+    def _tell_waiting_requests(self) -> None:
+        def tell() -> None:
+            self._progress.set()
+            self._progress.clear()
 
-    def _load(self, stop: threading.Event | None = None) -> None:
-        """A replacement is indexed whole before it serves. The first model serves while that is done."""
-        recommender = load(self._path, self._model_class)
-        _warm_up(recommender)
-        if stop:
-            _index_cities(recommender, stop)
-        self.current = Catalogue(recommender, loaded=datetime.now(UTC))
-        self._metrics.loaded.set_to_current_time()
+        with suppress(RuntimeError):  # The event loop has closed.
+            self._loop.call_soon_threadsafe(tell)
 
-    def _swap(self, stop: threading.Event) -> None:
+    def _refresh(self) -> None:
+        live, began = self.live, time.monotonic()
+        self._is_hurried = live.is_urgent
         try:
-            self._load(stop)
+            live.refresh()
         except Exception as error:
-            cause = str(error) if isinstance(error, UptdnetError) else f"Loading failed with {without_message(error)}"
-            logger.error("Still serving the previous model. %s", cause)
-            self._metrics.swaps_failed.inc()
-        else:
-            logger.info("Swapped to the new %s: %r", self._path, self.current.recommender)
-            self._metrics.swaps_done.inc()
-        gc.collect()
+            logger.error("The index could not be rebuilt, and the last one serves on. %s", without_message(error))
+            self._given_up[_URGENT] = live.version
+        self._tell_waiting_requests()
+        self._next_refresh = time.monotonic() + max(_REST * (time.monotonic() - began), SECONDS_BETWEEN_LOOKS)
 
-    def _watch(self, stop: threading.Event) -> None:
-        seen, supervisor = self._tried, multiprocessing.parent_process()
-        _index_cities(self.current.recommender, stop)
-        while not stop.wait(_SECONDS_BETWEEN_LOOKS):
-            if supervisor and not supervisor.is_alive():
-                signal.raise_signal(signal.SIGTERM)  # An orphan would keep the port.
-                return
-            before, seen = seen, _stamp(self._path)
-            if seen == before != self._tried:  # A file that is still changing is being copied.
-                self._tried = seen
-                self._swap(stop)
+    def _between_looks(self) -> None:
+        if not self.live.is_urgent:
+            index_cities(self.current, lambda: self._stop.is_set() or self.live.is_urgent)
+            self._refresh_now.wait(SECONDS_BETWEEN_LOOKS)
+        self._refresh_now.clear()
+        if (since := self.live.stale_since) is not None and (
+            self.live.is_urgent or time.monotonic() > self._next_refresh
+        ):
+            self._refresh()
+        self._metrics.crowd_delay.set(0 if since is None else time.monotonic() - since)
+
+    def _follow(self) -> None:
+        while not self._stop.is_set():
+            self._pull_now.clear()
+            try:
+                self.live.pull()
+            except Exception as error:
+                if not self._is_cut_off:
+                    cause = error if isinstance(error, DatabaseError) else without_message(error)
+                    logger.error("Answering without newer writes. %s", cause)
+                self._is_cut_off = True
+            else:
+                if self._is_cut_off:
+                    logger.info("The store answers again.")
+                self._is_cut_off = False
+            self._metrics.store_up.set(not self._is_cut_off)
+            if self.live.is_urgent:
+                self._refresh_now.set()
+            self._tell_waiting_requests()
+            self._pull_now.wait(_SECONDS_BETWEEN_PULLS)
+
+    async def _wait(self, which: int, version: int, reached: Callable[[], int], seconds: float) -> None:
+        """Answers go on where the store or the rebuild has failed, and no request waits twice for one write."""
+        try:
+            async with asyncio.timeout(seconds):
+                while max(reached(), self._given_up[which]) < version:
+                    if self.live.version < version:
+                        if self._is_cut_off:
+                            return
+                        self._pull_now.set()
+                    await self._progress.wait()
+        except TimeoutError:
+            self._given_up[which] = max(version, self._given_up[which])
+
+    async def catch_up(self) -> None:
+        written, urgent = self._acknowledged.versions
+        if self.live.version < written:
+            await self._wait(_WRITTEN, written, lambda: self.live.version, _SECONDS_FOR_A_PULL)
+        if self.live.indexed < urgent <= self.live.version:
+            await self._wait(_URGENT, urgent, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+
+    async def acknowledge(self, version: int, is_urgent: bool) -> None:
+        """From now on, no worker answers without this version. The writer waits for a rebuild, and not the others."""
+        if is_urgent:
+            await self._wait(_URGENT, version, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+            self._acknowledged.reach(_URGENT, version)
+        self._acknowledged.reach(_WRITTEN, version)
 
     @contextmanager
     def watching(self) -> Iterator[None]:
-        stop = threading.Event()
-        watcher = threading.Thread(target=self._watch, args=(stop,), name="uptdnet-watch", daemon=True)
-        watcher.start()
-        try:
+        self._loop = asyncio.get_running_loop()
+        threading.Thread(target=self._follow, name="uptdnet-follow", daemon=True).start()
+        with super().watching():
             yield
-        finally:
-            stop.set()
-            watcher.join()

@@ -27,6 +27,17 @@ class Metrics:
             registry=registry,
             multiprocess_mode="max",
         )
+        rows = Counter("uptdnet_rows_written", "Check-ins and places written.", ["outcome"], registry=registry)
+        self.rows = cache(rows.labels)
+        self.store_up = Gauge(
+            "uptdnet_store_up", "Whether the store answers.", registry=registry, multiprocess_mode="mostrecent"
+        )
+        self.crowd_delay = Gauge(
+            "uptdnet_crowd_delay_seconds",
+            "How long the oldest check-in that the index lacks has waited.",
+            registry=registry,
+            multiprocess_mode="mostrecent",
+        )
         if SHARED_FOLDER in os.environ:
             self._registry = CollectorRegistry()
             MultiProcessCollector(self._registry)  # type: ignore[no-untyped-call]

@@ -20,7 +20,8 @@ from uvicorn.supervisors import Multiprocess
 
 from uptdnet.errors import UptdnetError
 from uptdnet.files import temporary_folder
-from uptdnet.models.base import Model
+from uptdnet.live.store import Store
+from uptdnet.models.base import Model, check_takes_live_data
 from uptdnet.recommender.recommender import load
 from uptdnet.server import limits
 from uptdnet.server.app import create_app
@@ -105,8 +106,8 @@ class _Team(Multiprocess):
         super().keep_subprocess_alive()
 
 
-def _worker(path: Path, guard: Guard, model_class: type[Model] | None) -> Front:
-    app = create_app(path, guard, model_class)
+def _worker(create: Callable[[], Front]) -> Front:
+    app = create()
     # After each system call or NumPy call the event loop waits this long for a busy thread. The default is 5 ms.
     sys.setswitchinterval(0.0001)
     # A full collection stops all requests while it walks the libraries' objects, which never become garbage.
@@ -115,15 +116,22 @@ def _worker(path: Path, guard: Guard, model_class: type[Model] | None) -> Front:
     return app
 
 
-def _team_worker(path: Path, guard: Guard, model_class: type[Model] | None) -> Front:
+def _team_worker(create: Callable[[], Front]) -> Front:
     with _on_stop(signal.SIG_DFL):  # uvicorn's handler would wait for the model, with no request to finish.
         try:
-            return _worker(path, guard, model_class)
+            return _worker(create)
         except UptdnetError as error:
             # A worker was restarted while the file is broken. It will be again, and meanwhile the others serve.
             logger.error("This worker cannot start. %s", error)
             time.sleep(2)
             sys.exit(1)
+
+
+def _check(model: Model, store: str | os.PathLike[str] | None) -> None:
+    """A bad file or store gets one message, and not one a worker."""
+    if store is not None:
+        check_takes_live_data(model)
+        Store(store, create=True).close()
 
 
 def serve(
@@ -133,6 +141,7 @@ def serve(
     port: int = 8000,
     workers: int = 1,
     model: type[Model] | None = None,
+    store: str | os.PathLike[str] | None = None,
     ready: Callable[[str], object] = print,
 ) -> None:
     """Serve a model file until Ctrl-C or SIGTERM. `ready` gets the URL. For a model of your own, pass its class."""
@@ -143,8 +152,9 @@ def serve(
         address, port = listener.getsockname()[:2]
         url = f"http://[{address}]:{port}" if ":" in address else f"http://{address}:{port}"
         guard = Guard(is_loopback(address), token)
+        create = partial(create_app, Path(path), guard, model, None if store is None else os.fspath(store))
         config = Config(
-            _worker(Path(path), guard, model) if workers == 1 else partial(_team_worker, Path(path), guard, model),
+            _worker(create) if workers == 1 else create,
             factory=workers != 1,
             workers=workers,
             http=Connection,
@@ -165,8 +175,10 @@ def serve(
             alone.announce = partial(ready, url)
             alone.run([listener])
             return
-        load(path, model)  # A bad file gets one message, not one a worker.
+        _check(load(path, model).model, store)
         with temporary_folder() as counts:
+            (acknowledged := counts / "acknowledged").write_bytes(bytes(16))
+            config.app = partial(_team_worker, partial(create, acknowledged))
             os.environ[SHARED_FOLDER] = str(counts)
             shared: Any = SharedPort(listener) if sys.platform == "linux" else listener
             team = _Team(config, [shared])

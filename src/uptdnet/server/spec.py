@@ -7,6 +7,7 @@ from pydantic import BaseModel
 
 from uptdnet.recommender.request import Request
 from uptdnet.server.answers import Batch, Error
+from uptdnet.server.bodies import Checkins, Forget, PlaceChanges
 from uptdnet.server.catalogue import Catalogue
 
 REFUSALS: dict[int | str, dict[str, Any]] = {"4XX": {"model": Error, "description": "The cause and the cure"}}
@@ -28,6 +29,7 @@ def complete(app: FastAPI, catalogue: Catalogue, *, needs_token: bool) -> dict[s
     request = Request.model_json_schema(ref_template=_REFERENCE)
     batch["properties"]["requests"]["items"] = _refer_to(Request)
     schemas = request.pop("$defs") | {"Request": request, "Batch": batch}
+    schemas |= {each.__name__: each.model_json_schema() for each in (Checkins, PlaceChanges, Forget)}
     for city in catalogue.cities.cities[:1]:
         example = {"city": city.name, "k": 5}
         request["examples"], batch["examples"] = [example], [{"requests": [example]}]

@@ -2,8 +2,8 @@
 
 import re
 
-from uptdnet.data.reading.cells import BEFORE_ITEM, NO_VALUE
-
+NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
+BEFORE_ITEM = "\x1f"  # in the text that stands for a list
 _QUOTED = r"""u?("(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*')"""
 _LIST = re.compile(r"""\[.*\]|\{.*\}|\(["'].*\)""", re.DOTALL)
 _NAMED = re.compile(rf"""["'](?:name|title)["']:\s*{_QUOTED}""")  # as in [{'url': '/45', 'name': 'Airport'}]

@@ -2,9 +2,9 @@
 
 import polars as pl
 
-NO_VALUE = ["", "-", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "None", "\\N", "[]"]
+from uptdnet.data.reading.categories import BEFORE_ITEM, NO_VALUE
+
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
-BEFORE_ITEM = "\x1f"  # in the text that stands for a list
 # What a list, a record or bytes become as text, and geometry as WKT or as PostGIS writes it.
 _NESTED = (
     r"(?is)^(\[.*\]|\{.*\}|b['\x22].*\\x.*"

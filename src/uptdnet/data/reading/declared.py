@@ -14,7 +14,7 @@ from uptdnet.errors import UptdnetError, nearest_names
 _TRUE = "true t yes y 1 -1 1.0 x on ✓ ✔ wahr vrai verdadero verdadeiro vero waar истина ja oui si sí sì sim да"
 _FALSE = "false f no n 0 0.0 off falsch faux falso onwaar ложь nein nee non não нет"
 _FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
-_WORDS: dict[str, Mapping[str, bool | str]] = {
+WORDS: dict[str, Mapping[str, bool | str]] = {
     "private": _FLAGS | {"private": True, "public": False},
     "closed": _FLAGS | {"closed": True, "open": False},
     "kind": {kind: kind for kind in KINDS},
@@ -23,7 +23,7 @@ _WORDS: dict[str, Mapping[str, bool | str]] = {
 
 def _is_the_field(rows: pl.DataFrame, field: str, origin: Origin) -> bool:
     """Whether a table's column holds `field`, and not something else of that name. Refuses a slip in one that does."""
-    words = _WORDS[field]
+    words = WORDS[field]
     values = rows.group_by(field).agg(pl.col("line").min(), places=pl.col("poi").n_unique()).drop_nulls().sort("line")
     unread = [each for each in values.rows() if each[0].lower() not in words]
     if not unread:
@@ -42,10 +42,10 @@ def _is_the_field(rows: pl.DataFrame, field: str, origin: Origin) -> bool:
 
 def read_declared(rows: pl.DataFrame, origins: Sequence[Origin], doubts: list[str]) -> pl.DataFrame:
     """Turn `private` and `closed` into booleans, and `kind` into one of `KINDS`."""
-    for field in (each for each in _WORDS if each in rows):
+    for field in (each for each in WORDS if each in rows):
         spellings = rows[field].drop_nulls().unique()
         kind = pl.String if field == "kind" else pl.Boolean
-        meanings = pl.Series([_WORDS[field].get(each.lower()) for each in spellings], dtype=kind)
+        meanings = pl.Series([WORDS[field].get(each.lower()) for each in spellings], dtype=kind)
         value = pl.col(field).replace_strict(spellings, meanings, default=None, return_dtype=kind)
         if field == "private":  # An unusable row can hide a place, but not show it.
             value = pl.when(USABLE).then(value).when(pl.col(field).is_not_null() & value.fill_null(True)).then(True)

@@ -9,7 +9,7 @@ import polars as pl
 
 from uptdnet.data.build import table_of
 from uptdnet.data.log import Log
-from uptdnet.data.reading.cells import BEFORE_ITEM
+from uptdnet.data.reading.categories import BEFORE_ITEM
 from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import Wanted
 from uptdnet.data.reading.rows import RowReader

@@ -31,12 +31,12 @@ class Fault(StrEnum):
 
 USABLE = pl.col("fault").is_null()
 _NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimestamp` or `Time (UTC)`
-_FAULTS = pl.Enum(Fault)
+FAULTS = pl.Enum(Fault)
 
 
 def blame(faults: Mapping[Fault, pl.Expr]) -> pl.Expr:
     """The column `fault`, with the first of these that holds wherever it has none yet."""
-    return pl.coalesce("fault", *(pl.when(holds).then(pl.lit(fault.value, _FAULTS)) for fault, holds in faults.items()))
+    return pl.coalesce("fault", *(pl.when(holds).then(pl.lit(fault.value, FAULTS)) for fault, holds in faults.items()))
 
 
 @dataclass(frozen=True)
@@ -124,7 +124,7 @@ class RowReader:
             Fault.IMPOSSIBLE_POSITION: (lat.abs() > 90) | (lon.abs() > 180),
             Fault.NULL_ISLAND: (lat == 0) & (lon == 0),
         }
-        rows = rows.with_columns(fault=pl.lit(None, _FAULTS), source=pl.lit(len(self.origins) - 1, pl.UInt32))
+        rows = rows.with_columns(fault=pl.lit(None, FAULTS), source=pl.lit(len(self.origins) - 1, pl.UInt32))
         rows = rows.with_columns(blame(faults))
         if rows["poi"].has_nulls():  # An empty line holds nothing to count.
             filled = pl.DataFrame({each: cells.text(batch[each]).is_not_null() for each in origin.fields})

@@ -22,6 +22,7 @@ from uptdnet.models.query import Query
 
 T = TypeVar("T")
 _SLOTS_AT_ONCE = 2**17
+_METROPOLIS = 20_000  # places
 
 
 def _inputs_of(state: State) -> Inputs:
@@ -32,7 +33,7 @@ class UptdnetPlus(Model):
     """The default: weighs habits, taste, distance and the crowd, from the history in each request."""
 
     name = "uptdnet-plus"
-    logits = True
+    logits = live = True
     search_space = {
         "epochs": (2, 4, 8, 12),
         "steps": (500, 1000, 2000),
@@ -107,9 +108,11 @@ class UptdnetPlus(Model):
         return Scored([row[: query.size] for query, row in zip(queries, scores, strict=True)], explain)
 
     def _shortlist_length(self, query: Query) -> int:
-        """Longer where every place is a candidate, and where the crowd tells too little to choose by."""
+        """Longer where every place is a candidate, in a metropolis, and where the crowd tells too little."""
         is_new_city = 4 * len(query.index.city(query.city).pair_slot) < query.size
-        length = self.settings.shortlist * (4 if is_new_city or query.mode != "suggest" else 1)
+        length = self.settings.shortlist * (
+            4 if is_new_city or query.mode != "suggest" or query.size > _METROPOLIS else 1
+        )
         return min(max(length, 2 * query.k), query.size)
 
     def scored(self, queries: Sequence[Query]) -> Scored:

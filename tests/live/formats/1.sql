@@ -1,0 +1,12 @@
+BEGIN TRANSACTION;
+CREATE TABLE uptdnet_checkins (version BIGINT NOT NULL, user_id TEXT NOT NULL, poi TEXT NOT NULL, time BIGINT NOT NULL, utc_offset INTEGER NOT NULL, lat DOUBLE PRECISION NOT NULL, lon DOUBLE PRECISION NOT NULL, city TEXT, category TEXT, name TEXT, private INTEGER, kind TEXT, UNIQUE (user_id, time, poi));
+INSERT INTO "uptdnet_checkins" VALUES(1799070822736416,'ann','cafe',1740830400000000,60,40.42,-3.7,NULL,'Café; Bar','La Nueva',NULL,NULL);
+CREATE TABLE uptdnet_forgotten (version BIGINT NOT NULL, user_hash TEXT PRIMARY KEY, until BIGINT NOT NULL);
+INSERT INTO "uptdnet_forgotten" VALUES(1799070822778472,'91d46110a8e909dab014499948489059',1799070822778455);
+CREATE TABLE uptdnet_places (version BIGINT NOT NULL, poi TEXT NOT NULL, field TEXT NOT NULL, value TEXT NOT NULL, PRIMARY KEY (poi, field));
+INSERT INTO "uptdnet_places" VALUES(1799070822776874,'p61','closed','true');
+INSERT INTO "uptdnet_places" VALUES(1799070822776874,'cafe','other:price','"2"');
+CREATE TABLE uptdnet_store (format INTEGER NOT NULL, id TEXT NOT NULL, version BIGINT NOT NULL, urgent BIGINT NOT NULL);
+INSERT INTO "uptdnet_store" VALUES(1,'86ebecb84ae8f45d',1799070822778472,1799070822778472);
+CREATE INDEX uptdnet_checkins_version ON uptdnet_checkins (version);
+COMMIT;
