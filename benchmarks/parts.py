@@ -10,12 +10,11 @@ from functools import partial
 import numpy as np
 
 import uptdnet
-from benchmarks import features, peer
+from benchmarks import features, live, peer
 from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_city, visitors_requests
 from benchmarks.measure import Figure, command, latency, timed
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
-from uptdnet.index.index import Index
 from uptdnet.models.registry import make_model
 
 
@@ -34,7 +33,7 @@ def _compiling(bench: Bench) -> Iterator[Figure]:
 
 
 def indexing(bench: Bench) -> Iterator[Figure]:
-    """Building the index, which a model file does not hold, and extending it."""
+    """Building the index, which a model file does not hold."""
     for name in "gowalla", "million":
         fitted = uptdnet.load(bench.fitted(name)[0])
         log, city = fitted.log, fitted.cities[largest_city(fitted.log)]
@@ -43,9 +42,6 @@ def indexing(bench: Bench) -> Iterator[Figure]:
         yield Figure(f"{name}: the first request", 1000 * timed(model.recommend, {"city": city})[1], "ms", city)
         seconds = timed(list, model.recommend_many({"city": each} for each in model.cities))[1]
         yield Figure(f"{name}: then one in each city", seconds, "s", f"{len(model.cities)} cities")
-        late = log.time >= np.sort(log.time)[-min(1_000, len(log) // 2)]
-        seconds = timed(Index(log.with_rows(~late)).extended, log.select(late))[1]
-        yield Figure(f"{name}: adding {late.sum():,} check-ins", 1000 * seconds, "ms")
 
 
 def start(bench: Bench) -> Iterator[Figure]:
@@ -186,6 +182,8 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "shortlist": shortlist,
     "indexing": indexing,
     "load": load,
+    "live": live.live,
+    "crashes": live.crashes,
     **{name: partial(features.on_log, name) for name in ("gowalla", "washington", "million")},
     "cluster": cluster,
     "study": study,

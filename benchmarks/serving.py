@@ -36,7 +36,7 @@ _PATIENCE_SECONDS = 120
 _LENGTH = re.compile(rb"content-length: (\d+)")
 
 
-def _http(path: str, body: Any = None) -> bytes:
+def http(path: str, body: Any = None) -> bytes:
     content = b"" if body is None else json.dumps(body).encode()
     head = (
         f"{'POST' if content else 'GET'} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n"
@@ -48,7 +48,7 @@ def _checkins(log: Log, rows: range) -> list[dict[str, str]]:
     return [{"poi": log.places.ids[log.place[row]], "time": to_iso(log.time[row])} for row in rows]
 
 
-def _real_requests(log: Log) -> list[dict[str, Any]]:
+def real_requests(log: Log) -> list[dict[str, Any]]:
     """One for each of a sample of visitors' check-ins. A quarter send a history, and a quarter want only new places."""
     rows = log.away.nonzero()[0] if log.away.any() else np.arange(len(log))
     requests = []
@@ -62,14 +62,16 @@ def _real_requests(log: Log) -> list[dict[str, Any]]:
     return requests
 
 
-class _Server:
+class Server:
     def __init__(self, pid: int, port: int, model: Path) -> None:
         self.pid, self.port, self.model = pid, port, model
 
+    def pids(self) -> list[int]:
+        return [self.pid, *map(int, Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split())]
+
     def _stats(self) -> list[list[str]]:
         """For each of the server's processes, the fields of /proc/PID/stat from the third on."""
-        children = Path(f"/proc/{self.pid}/task/{self.pid}/children").read_text().split()
-        return [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in (self.pid, *children)]
+        return [Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split() for pid in self.pids()]
 
     def cpu_seconds(self) -> float:
         return sum(int(stat[11]) + int(stat[12]) for stat in self._stats()) / os.sysconf("SC_CLK_TCK")
@@ -79,22 +81,22 @@ class _Server:
 
 
 @contextmanager
-def _serving(model: Path, workers: int) -> Iterator[_Server]:
+def serving(model: Path, workers: int, *options: str) -> Iterator[Server]:
     environment = {name: value for name, value in os.environ.items() if name != "UPTDNET_TOKEN"}
     with TemporaryDirectory() as folder:
         copy = Path(shutil.copy(model, folder))
         command = [sys.executable, "-m", "uptdnet", "serve", str(copy), "--port=0", f"--workers={workers}"]
-        with subprocess.Popen(command, stdout=subprocess.PIPE, text=True, env=environment) as process:
+        with subprocess.Popen([*command, *options], stdout=subprocess.PIPE, text=True, env=environment) as process:
             try:
                 port = re.search(r"127.0.0.1:(\d+)", process.stdout.readline() if process.stdout else "")
                 if port is None:
                     sys.exit("The server did not start.")
-                yield _Server(process.pid, int(port[1]), copy)
+                yield Server(process.pid, int(port[1]), copy)
             finally:
                 process.terminate()
 
 
-class _Connection:
+class Connection:
     """As little of a client as will do: a library's would cost more than the server that it measures."""
 
     def __init__(self, port: int) -> None:
@@ -119,14 +121,14 @@ class _Connection:
         self._streams = None
 
 
-async def _under_load(
-    server: _Server, clients: list[_Connection], requests: list[bytes], meanwhile: Awaitable[dict[str, Any] | None]
+async def under_load(
+    server: Server, clients: list[Connection], requests: list[bytes], meanwhile: Awaitable[dict[str, Any] | None]
 ) -> dict[str, Any]:
     """Keep every client busy until `meanwhile` ends, and add its figures to theirs."""
     times: list[float] = []
     errors, running, remaining = 0, True, cycle(requests)
 
-    async def keep_asking(client: _Connection) -> None:
+    async def keep_asking(client: Connection) -> None:
         nonlocal errors
         while running:
             sent = perf_counter()
@@ -154,7 +156,7 @@ async def _under_load(
     } | (more or {})
 
 
-async def _send_heavy(client: _Connection, requests: list[bytes], seconds: float) -> dict[str, Any]:
+async def _send_heavy(client: Connection, requests: list[bytes], seconds: float) -> dict[str, Any]:
     end, answered = perf_counter() + seconds, []
     for request in cycle(requests):
         answered.append(await asyncio.wait_for(client.ask(request), _PATIENCE_SECONDS) is not None)
@@ -163,9 +165,9 @@ async def _send_heavy(client: _Connection, requests: list[bytes], seconds: float
     return {"heavy_requests": len(answered), "heavy_errors": answered.count(False)}
 
 
-async def _swap(server: _Server, client: _Connection, model: Path, workers: int, seconds: float) -> dict[str, Any]:
+async def _swap(server: Server, client: Connection, model: Path, workers: int, seconds: float) -> dict[str, Any]:
     async def swapped() -> float:
-        metrics = await client.ask(_http("/metrics")) or b""
+        metrics = await client.ask(http("/metrics")) or b""
         return sum(map(float, re.findall(rb'uptdnet_model_swaps_total{outcome="done"} (\S+)', metrics)))
 
     memory = [server.memory_mb()]
@@ -183,26 +185,26 @@ async def _swap(server: _Server, client: _Connection, model: Path, workers: int,
 def measure(model: Path, log: Path, *, seconds: float = 10.0, workers: int = 2, connections: int = 8) -> dict[str, Any]:
     """The empty route, then real requests: alone, beside the heaviest allowed, and across swaps of the model."""
     checkins = uptdnet.read_checkins(log)
-    real = _real_requests(checkins)
+    real = real_requests(checkins)
     longest = {"city": real[0]["city"], "k": MAX_K, "history": _checkins(checkins, range(len(checkins))[:MAX_HISTORY])}
-    heavy = [_http("/v1/recommend", longest), _http("/v1/recommend/batch", {"requests": real[:MAX_BATCH]})]
-    small = [_http("/v1/recommend", request) for request in real]
+    heavy = [http("/v1/recommend", longest), http("/v1/recommend/batch", {"requests": real[:MAX_BATCH]})]
+    small = [http("/v1/recommend", request) for request in real]
 
-    async def phases(server: _Server) -> dict[str, Any]:
-        other, *clients = everyone = [_Connection(server.port) for _ in range(connections + 1)]
+    async def phases(server: Server) -> dict[str, Any]:
+        other, *clients = everyone = [Connection(server.port) for _ in range(connections + 1)]
         plan: dict[str, tuple[list[bytes], Callable[[], Awaitable[Any]]]] = {
-            "empty": ([_http("/healthz")], lambda: asyncio.sleep(seconds)),
+            "empty": ([http("/healthz")], lambda: asyncio.sleep(seconds)),
             "recommend": (small, lambda: asyncio.sleep(seconds)),
             "swapping": (small, lambda: _swap(server, other, model, workers, seconds)),
             "beside_heavy": (small, lambda: _send_heavy(other, heavy, seconds)),
         }
         try:
-            return {name: await _under_load(server, clients, load, then()) for name, (load, then) in plan.items()}
+            return {name: await under_load(server, clients, load, then()) for name, (load, then) in plan.items()}
         finally:
             for client in everyone:
                 client.close()
 
-    with _serving(model, workers) as server:
+    with serving(model, workers) as server:
         return {"workers": workers, "connections": connections} | uvloop.run(phases(server))
 
 
