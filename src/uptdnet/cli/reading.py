@@ -19,11 +19,24 @@ ReadLog: TypeAlias = Callable[[], "Log"]
 def _read(
     *,
     log: Annotated[
-        list[Path], typer.Argument(help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too.")
+        list[str],  # A `Path` would make one slash of an address's two.
+        typer.Argument(
+            help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too. Or a database, with "
+            "--query: postgresql://USER@HOST/DATABASE or sqlite:///FILE."
+        ),
     ],
     places: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A separate table of places. May be repeated.")
     ] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="Selects the check-ins from a database.")] = None,
+    places_query: Annotated[str | None, typer.Option(metavar="SQL", help="Selects a table of places from it.")] = None,
+    visits: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=A,B", help="Only rows with these values are visits. May be repeated."),
+    ] = None,
+    all_visits: Annotated[
+        bool, typer.Option("--all-visits", help="Take rows for visits although they look like views or cancellations.")
+    ] = False,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD=NAME", help="A column with an unusual name: user=member_no. May be repeated."),
@@ -57,9 +70,17 @@ def _read(
 
     pairs = (split_pair(pair, "--column takes FIELD=NAME, as in --column user=member_no") for pair in column or ())
     columns = {field.lower(): name for field, name in pairs}
+    events: dict[str, list[str]] = {}
+    for pair in visits or ():
+        name, values = split_pair(pair, "--visits takes COLUMN=A,B, as in --visits event=checkin")
+        events.setdefault(name, []).extend(values.split(","))
     return read_checkins(
         log,
         places=places,
+        query=query,
+        places_query=places_query,
+        visits=events,
+        all_visits=all_visits,
         columns=columns,
         format=layout,
         timezone=timezone,
@@ -73,12 +94,15 @@ def _read(
     )
 
 
-def reads_log(command: Callable[..., None]) -> Callable[..., None]:
+def reads_log(command: Callable[..., None], log: Any = None) -> Callable[..., None]:
     """Give a command the arguments of `_read` in place of its first, which receives a function that reads the log.
 
-    The command calls that once it has checked its own arguments, so that a slip there costs no wait.
+    The command calls that once it has checked its own arguments, so that a slip there costs no wait. `log` is the
+    annotation of an option that names the log, where that is not the command's argument.
     """
-    reading = inspect.signature(_read).parameters
+    reading = dict(inspect.signature(_read).parameters)
+    if log:
+        reading["log"] = reading["log"].replace(annotation=log)
     own = list(inspect.signature(command).parameters.values())[1:]
 
     @wraps(command)

@@ -1,4 +1,4 @@
-"""Reading a log of check-ins: from files or tables, through cleaning and cities, to a `Log`."""
+"""Reading a log of check-ins: from files, tables or a database, through cleaning and cities, to a `Log`."""
 
 import logging
 import os
@@ -15,15 +15,18 @@ from uptdnet import progress
 from uptdnet.data.build import build_log
 from uptdnet.data.cities import with_cities
 from uptdnet.data.clock import DAY
+from uptdnet.data.databases import is_address
 from uptdnet.data.log import Log
 from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
+from uptdnet.data.reading.events import Events
 from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.models import is_model, read_stored, stored_log
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
+from uptdnet.data.reading.sql import refuse_stray_addresses, run_queries
 from uptdnet.data.reading.times import add_days, last_credible
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
@@ -63,22 +66,28 @@ def _columns_used(origins: list[Origin], chosen: Mapping[str, str]) -> list[str]
 
 
 def _read_rows(
-    reader: RowReader, sources: list[Any], places: list[Any], chosen: Mapping[str, str], layout: Layout | None
+    reader: RowReader,
+    sources: list[Any],
+    places: list[Any],
+    chosen: Mapping[str, str],
+    layout: Layout | None,
+    events: Events,
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[pl.DataFrame]]:
     """The rows of the check-ins, those of the tables of places, and the places of each model file."""
     models = [source for source in sources if is_model(source)]
     required = ("user", "poi", "time") if places or models else ("user", "poi", "time", "lat", "lon")
-    rows = reader.read([source for source in sources if not is_model(source)], Wanted(False, required, chosen, layout))
+    tables = [source for source in sources if not is_model(source)]
+    rows = reader.read(tables, Wanted(False, required, chosen, layout), events.columns)
     if rows is not None and any(origin.layout.ids_restart for origin in reader.origins):
         rows = part_restarted_ids(rows, reader.notes)
     stored = [read_stored(model, reader, chosen) for model in models]
     if not (parts := [each for each in (rows, *(each for each, _ in stored)) if each is not None]):
         names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
-        raise UptdnetError(f"There are no check-ins in {names}. Give a file with rows below its header.")
+        raise UptdnetError(f"There are no check-ins in {names}. Give a log with at least one row.")
+    rows = events.mark(pl.concat(parts, how="diagonal"), reader.origins).with_row_index("row")
     located = models or any("lat" in origin.fields for origin in reader.origins)
     listing = reader.read(places, Wanted(True, ("poi",) if located else ("poi", "lat", "lon"), chosen, layout))
     reader.notes += _columns_used(reader.origins, chosen)
-    rows = pl.concat(parts, how="diagonal").with_row_index("row")
     return rows, rows.clear().drop("user", "time") if listing is None else listing, [each for _, each in stored]
 
 
@@ -101,6 +110,10 @@ def read_checkins(
     source: Any,
     *,
     places: Any = None,
+    query: str | None = None,
+    places_query: str | None = None,
+    visits: Mapping[str, Any] | None = None,
+    all_visits: bool = False,
     columns: Mapping[str, str] | None = None,
     format: str | None = None,
     timezone: str | None = None,
@@ -112,13 +125,17 @@ def read_checkins(
     rejected: str | os.PathLike[str] | None = None,
     max_rejected: float = 0.1,
 ) -> Log:
-    """Read and clean check-ins from a path, a pandas, Polars or Arrow table, or a list of those.
+    """Read and clean check-ins from a path, a database's address, a pandas, Polars or Arrow table, or a list of those.
 
     A `Log` comes back as it is, and a model file gives the log that it was fitted on. The result's `dropped` and
     `notes` say what was left out and what was assumed.
 
     Args:
         places: Files or tables that give the places' coordinates, cities, categories, names and more.
+        query: The SQL that selects the check-ins, where the source is `postgresql://…` or `sqlite:///FILE`.
+        places_query: The SQL that selects a table of places from the same database.
+        visits: Column to the values that mark a visit, in a table of several events: `{"event": ["checkin"]}`.
+        all_visits: Take rows for visits although a column seems to call them views, cancellations or the like.
         columns: Field to column, for names that are not usual ones: `{"user": "member_no"}`.
         format: The layout of a file without a header, such as `"snap"`.
         timezone: The zone of times that state none. By default they are local to the place.
@@ -131,9 +148,10 @@ def read_checkins(
         max_rejected: The share of unusable rows above which reading stops.
     """
     as_it_is = places is None and not any(
-        [columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
+        [query, places_query, visits, columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
     )
     sources, places, chosen = listed(source), listed(places), dict(columns or {})
+    refuse_stray_addresses([*(each for each in sources if not is_address(each)), *places, regions, rejected])
     if as_it_is and len(sources) == 1 and is_model(sources[0]):
         source = stored_log(sources[0])
         _announce(source, [])
@@ -151,8 +169,10 @@ def read_checkins(
     areas, layout = Regions(regions) if regions else None, layout_named(format) if format else None
     notes: list[str] = []
     doubts: list[str] = []  # notes that are also warnings
-    reader = RowReader(encoding, notes)
-    rows, listing, stored = _read_rows(reader, sources, places, chosen, layout)
+    reader, events = RowReader(encoding, notes), Events(visits, all_visits)
+    rows, listing, stored = _read_rows(
+        reader, *run_queries(sources, places, query, places_query), chosen, layout, events
+    )
     for each in (rows, listing):
         doubts += check_not_swapped(each, reader.origins, insisted=bool(chosen.keys() & {"lat", "lon"}))
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))

@@ -13,10 +13,10 @@ from uptdnet.errors import UptdnetError, nearest_names
 # With what spreadsheets and databases write in other languages. Access writes -1.
 _TRUE = "true t yes y 1 -1 1.0 x on ✓ ✔ wahr vrai verdadero verdadeiro vero waar истина ja oui si sí sì sim да"
 _FALSE = "false f no n 0 0.0 off falsch faux falso onwaar ложь nein nee non não нет"
-_FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
+FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 _WORDS: dict[str, Mapping[str, bool | str]] = {
-    "private": _FLAGS | {"private": True, "public": False},
-    "closed": _FLAGS | {"closed": True, "open": False},
+    "private": FLAGS | {"private": True, "public": False},
+    "closed": FLAGS | {"closed": True, "open": False},
     "kind": {kind: kind for kind in KINDS},
 }
 

@@ -36,6 +36,7 @@ FIELDS = tuple(_USUAL)
 DECLARED = ("private", "closed", "kind", "opening_hours")
 PLACE_FIELDS = ("poi", "lat", "lon", "city", "category", "name", *DECLARED)
 OTHER = "other:"  # before the title of any other column of a table of places
+EVENT = "event:"  # before the title of a column that may tell visits from other events
 
 
 @dataclass(frozen=True)

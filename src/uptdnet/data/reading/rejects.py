@@ -108,14 +108,17 @@ def account(
 ) -> dict[str, int]:
     """Count the faulty check-ins by reason, write all faulty rows to `path`, and stop if they are too many."""
     faulty, faulty_places = (each.select("source", "line", "fault").drop_nulls() for each in (rows, places))
+    # Other events are neither faulty nor a share of the check-ins, however many they are.
+    events = int((faulty["fault"] == Fault.NO_VISIT.value).sum())
+    faulty = faulty.filter(pl.col("fault") != Fault.NO_VISIT.value)
     if path:
         _write(pl.concat([faulty, faulty_places]), origins, path)
     counts, place_counts = _tally(faulty), _tally(faulty_places)
     # A table of places may well list more than the check-ins need, so only what is misread there can stop reading.
     if len(misread := place_counts.filter(~pl.col("fault").is_in([Fault.NO_POSITION.value, Fault.OUTSIDE.value]))):
         _stop_if_too_many(misread, len(places), origins, share)
-    _stop_if_too_many(counts, len(rows), origins, share)
+    _stop_if_too_many(counts, len(rows) - events, origins, share)
     for what, found in (("Rows", counts), ("Rows of places", place_counts)):
         if len(found):
             doubts.append(f"{what} left out: {_describe(found, origins)}.")
-    return dict(counts["fault", "count"].rows())
+    return ({Fault.NO_VISIT.value: events} if events else {}) | dict(counts["fault", "count"].rows())

@@ -1,7 +1,7 @@
 """Typed rows from tables, each with its source, its line and the first reason why it cannot be used."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,7 +10,7 @@ import polars as pl
 
 from uptdnet import progress
 from uptdnet.data.reading import cells, times
-from uptdnet.data.reading.layouts import DECLARED, OTHER, Layout, Wanted, plain
+from uptdnet.data.reading.layouts import DECLARED, EVENT, OTHER, Layout, Wanted, plain
 from uptdnet.data.reading.sources import blaming, open_tables
 from uptdnet.data.reading.table import Table
 
@@ -27,6 +27,7 @@ class Fault(StrEnum):
     NULL_ISLAND = "coordinates at 0,0"
     NO_POSITION = "no coordinates"
     OUTSIDE = "outside the regions"
+    NO_VISIT = "not a visit"
 
 
 USABLE = pl.col("fault").is_null()
@@ -71,13 +72,15 @@ class RowReader:
     origins: list[Origin] = field(default_factory=list)  # A row's `source` is a position here.
     types: dict[str, pl.Categorical] = field(default_factory=_text_types)
 
-    def read(self, sources: list[Any], wanted: Wanted) -> pl.DataFrame | None:
-        """The rows of all the sources, or None if they have none."""
+    def read(
+        self, sources: list[Any], wanted: Wanted, events: Callable[[Sequence[str]], dict[str, int]] = lambda _: {}
+    ) -> pl.DataFrame | None:
+        """The rows of all the sources, or None if they have none. `events` finds the `EVENT` columns in a header."""
         batches = []
         for table in (table for source in sources for table in open_tables(source, wanted, self.encoding)):
             progress.step(f"Reading {table.name}")
             fields = wanted.require(table.header, table.name)
-            others = {
+            others = events(table.header) | {
                 key: at
                 for key, at in wanted.others(table.header, fields).items()
                 if table.header[at] not in table.nested
@@ -103,6 +106,7 @@ class RowReader:
                 "category": cells.category(column("category")),
                 **{each: cells.label(batch[each]) for each in DECLARED if each in batch},
                 **{each.name: cells.other(each) for each in batch if each.name.startswith(OTHER)},
+                **{each.name: cells.label(each).fill_null("") for each in batch if each.name.startswith(EVENT)},
                 "line": batch["line"].cast(pl.UInt32),
             }
         )

@@ -46,6 +46,8 @@ def _open_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Table]:
         return [open_frame(frame, name)]
     if data.startswith((b"PK\x03\x04", b"\xd0\xcf\x11\xe0")):
         return open_workbook(data, name, wanted)
+    if data.startswith(b"SQLite format 3\0"):
+        raise UptdnetError(f"{name} is an SQLite database. Give it as sqlite:///{path}, with --query SQL.")
     codec = encoding or (encoding_of(data, name) if data else "utf-8")
     try:
         start = next(blocks(as_text(data, codec)), "").lstrip()
