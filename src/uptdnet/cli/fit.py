@@ -18,15 +18,23 @@ def fit(
     seed: Seed = 0,
     settings: SettingPairs = None,
     device: Device = "cpu",
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the model file although the log is far smaller or older than its.")
+    ] = False,
 ) -> None:
     """Learn from a log, and write a model file."""
+    from uptdnet.data.replacement import check_replacement, replaced_log
     from uptdnet.data.stored import check_destination
     from uptdnet.models.registry import make_model
     from uptdnet.recommender import recommender
 
     unfitted = make_model(model, **settings_from(settings))
     check_destination(output)
-    fitted = recommender.fit(read(), unfitted, seed=seed, device=device)
+    log = read()
+    if not force and (old := replaced_log(output)):
+        check_replacement(old, log, output)
+        del old  # Training needs the memory.
+    fitted = recommender.fit(log, unfitted, seed=seed, device=device)
     fitted.save(output)
     show(
         "Wrote {output}: {model} on {checkins:,} check-ins by {users:,} users at {pois:,} places in {cities:,} "
