@@ -103,7 +103,11 @@ def _run(database: Database, connection: Any, query: str, option: str) -> Table:
             if cursor.description:
                 return _fetch(cursor, f"the result of {option}")
     except UptdnetError as error:
+        if getattr(connection, "broken", False):
+            cure = "The connection was lost: try again."
         raise type(error)(f"{error} {cure}") from None
+    except UnicodeEncodeError:
+        raise UptdnetError(f"{option} is not valid text. Write it in UTF-8.") from None
     raise UptdnetError(f"{option} returns no columns. {cure}")
 
 
