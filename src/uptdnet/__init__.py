@@ -8,6 +8,7 @@ if TYPE_CHECKING:
     from uptdnet.data.read import read_checkins as read_checkins
     from uptdnet.data.synthetic import synthetic_checkins as synthetic_checkins
     from uptdnet.errors import UptdnetError as UptdnetError
+    from uptdnet.evaluation.compare import compare as compare
     from uptdnet.evaluation.evaluate import evaluate as evaluate
     from uptdnet.evaluation.tune import tune as tune
     from uptdnet.models.base import FitOptions as FitOptions
@@ -35,6 +36,7 @@ _MODULES = {
     "Settings": "models.base",
     "UptdnetError": "errors",
     "cluster": "parallel",
+    "compare": "evaluation.compare",
     "evaluate": "evaluation.evaluate",
     "fit": "recommender.recommender",
     "load": "recommender.recommender",
