@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from uptdnet.cli.options import Device, Seed, SettingPairs, settings_from
+from uptdnet.cli.options import Device, Seed, SettingPairs, Store, settings_from
 from uptdnet.cli.output import show
 from uptdnet.cli.reading import ReadLog, reads_log
 
@@ -18,15 +18,26 @@ def fit(
     seed: Seed = 0,
     settings: SettingPairs = None,
     device: Device = "cpu",
+    store: Store = None,
+    force: Annotated[
+        bool, typer.Option("--force", help="Replace the model file although the log is far smaller or older than its.")
+    ] = False,
 ) -> None:
     """Learn from a log, and write a model file."""
+    from uptdnet.data.replacement import check_replacement, replaced_log
     from uptdnet.data.stored import check_destination
+    from uptdnet.live.merging import with_store
     from uptdnet.models.registry import make_model
     from uptdnet.recommender import recommender
 
     unfitted = make_model(model, **settings_from(settings))
     check_destination(output)
-    fitted = recommender.fit(read(), unfitted, seed=seed, device=device)
+    log = read()
+    if not force and (old := replaced_log(output)):
+        # The store counts on both sides, so that its deletions explain a loss.
+        check_replacement(with_store(old, store) if store else old, log, output)
+        del old  # Training needs the memory.
+    fitted = recommender.fit(log, unfitted, seed=seed, device=device)
     fitted.save(output)
     show(
         "Wrote {output}: {model} on {checkins:,} check-ins by {users:,} users at {pois:,} places in {cities:,} "

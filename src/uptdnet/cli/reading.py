@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 
 import typer
 
-from uptdnet.cli.options import split_pair
+from uptdnet.cli.options import Store, split_pair
 
 if TYPE_CHECKING:
     from uptdnet.data.log import Log
@@ -19,11 +19,24 @@ ReadLog: TypeAlias = Callable[[], "Log"]
 def _read(
     *,
     log: Annotated[
-        list[Path], typer.Argument(help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too.")
+        list[str],  # A `Path` would make one slash of an address's two.
+        typer.Argument(
+            help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too. Or a database, with "
+            "--query: postgresql://USER@HOST/DATABASE or sqlite:///FILE."
+        ),
     ],
     places: Annotated[
         list[Path] | None, typer.Option(metavar="FILE", help="A separate table of places. May be repeated.")
     ] = None,
+    query: Annotated[str | None, typer.Option(metavar="SQL", help="Selects the check-ins from a database.")] = None,
+    places_query: Annotated[str | None, typer.Option(metavar="SQL", help="Selects a table of places from it.")] = None,
+    visits: Annotated[
+        list[str] | None,
+        typer.Option(metavar="COLUMN=A,B", help="Only rows with these values are visits. May be repeated."),
+    ] = None,
+    all_visits: Annotated[
+        bool, typer.Option("--all-visits", help="Take rows for visits although they look like views or cancellations.")
+    ] = False,
     column: Annotated[
         list[str] | None,
         typer.Option(metavar="FIELD=NAME", help="A column with an unusual name: user=member_no. May be repeated."),
@@ -52,14 +65,23 @@ def _read(
     max_rejected: Annotated[
         float, typer.Option(metavar="SHARE", help="Stop if more than this share of the rows is unusable.")
     ] = 0.1,
+    store: Store = None,
 ) -> "Log":
     from uptdnet.data.read import read_checkins
 
     pairs = (split_pair(pair, "--column takes FIELD=NAME, as in --column user=member_no") for pair in column or ())
     columns = {field.lower(): name for field, name in pairs}
+    events: dict[str, list[str]] = {}
+    for pair in visits or ():
+        name, values = split_pair(pair, "--visits takes COLUMN=A,B, as in --visits event=checkin")
+        events.setdefault(name, []).extend(values.split(","))
     return read_checkins(
         log,
         places=places,
+        query=query,
+        places_query=places_query,
+        visits=events,
+        all_visits=all_visits,
         columns=columns,
         format=layout,
         timezone=timezone,
@@ -70,20 +92,26 @@ def _read(
         all_public=all_public,
         rejected=rejected,
         max_rejected=max_rejected,
+        store=store,
     )
 
 
-def reads_log(command: Callable[..., None]) -> Callable[..., None]:
+def reads_log(command: Callable[..., None], log: Any = None) -> Callable[..., None]:
     """Give a command the arguments of `_read` in place of its first, which receives a function that reads the log.
 
-    The command calls that once it has checked its own arguments, so that a slip there costs no wait.
+    The command calls that once it has checked its own arguments, so that a slip there costs no wait. `log` is the
+    annotation of an option that names the log, where that is not the command's argument.
     """
-    reading = inspect.signature(_read).parameters
-    own = list(inspect.signature(command).parameters.values())[1:]
+    reading = dict(inspect.signature(_read).parameters)
+    if log:
+        reading["log"] = reading["log"].replace(annotation=log)
+    declared = dict(list(inspect.signature(command).parameters.items())[1:])  # It may ask for some of `_read`'s too.
+    own = [each for name, each in declared.items() if name not in reading]
 
     @wraps(command)
     def with_log(**arguments: Any) -> None:
-        command(partial(_read, **{name: arguments.pop(name) for name in reading}), **arguments)
+        read = partial(_read, **{name: arguments[name] for name in reading})
+        command(read, **{name: arguments[name] for name in declared})
 
     parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*reading.values(), *own)]
     with_log.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]

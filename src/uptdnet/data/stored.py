@@ -6,6 +6,7 @@ It is one safetensors file of plain arrays and JSON, so that loading it runs no 
 import hashlib
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -86,6 +87,8 @@ def is_model_file(path: Path) -> bool:
 
 def check_destination(path: str | os.PathLike[str]) -> None:
     """A model file may take the place of another, even a broken one, but never of a log named by a slip."""
+    if re.search(r"\w\w:/.*@", os.fspath(path)):  # An error that quoted it would show its password.
+        raise UptdnetError("The model goes into a file, and not into a database. Give a file's name.")
     check_writable(path)
     target = Path(path)
     if target.exists() and target.suffix != ".uptd" and target.stat().st_size and not is_model_file(target):

@@ -34,7 +34,7 @@ def resampled_means(values: Floats, user: Ints) -> Floats:
     return np.concatenate(means).reshape(-1, *values.shape[1:])
 
 
-def _interval(resampled: Floats) -> Any:
+def interval_of(resampled: Floats) -> Any:
     return np.percentile(resampled, [2.5, 97.5], axis=0).T.tolist()
 
 
@@ -42,10 +42,10 @@ def _with_intervals(
     metrics: Sequence[str], names: Sequence[str], index: int, means: Floats, resampled: Floats
 ) -> dict[str, Any]:
     """One model's figures, and its differences from the others in the first. The last two axes are model and metric."""
-    gaps = zip(means[index, 0] - means[:, 0], _interval(resampled[:, [index], 0] - resampled[:, :, 0]), strict=True)
+    gaps = zip(means[index, 0] - means[:, 0], interval_of(resampled[:, [index], 0] - resampled[:, :, 0]), strict=True)
     return {
         **dict(zip(metrics, means[index].tolist(), strict=True)),
-        "intervals": dict(zip(metrics, _interval(resampled[:, index]), strict=True)),
+        "intervals": dict(zip(metrics, interval_of(resampled[:, index]), strict=True)),
         "differences": {
             other: {metrics[0]: float(gap), "interval": interval}
             for other, (gap, interval) in zip(names, gaps, strict=True)

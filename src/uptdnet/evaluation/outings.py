@@ -9,7 +9,6 @@ from typing import Any
 import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints
-from uptdnet.data.clock import HOUR
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.evaluation.protocols import Benchmark
 from uptdnet.index.index import Index
@@ -24,11 +23,6 @@ ASKERS = ("known", "newcomer")
 FIGURES = ("mrr@10", "duds", "crowded")
 _BATCH = 256
 _LIKELY, _UNLIKELY = 0.5, 0.25
-
-
-def ahead_of(time: int) -> int:
-    """An outing is asked about at the last even hour of UTC before it."""
-    return time - time % (2 * HOUR)
 
 
 def as_newcomer(query: Query) -> Query:
@@ -52,7 +46,7 @@ class Outings:
         return np.flatnonzero(each.slices["new"] & known_city[each.log.city[rows]] & self.outing[each.log.place[rows]])
 
     def _queries(self) -> Iterator[tuple[Query, int]]:
-        for query, target, _ in self.benchmark.questions(self.asked, "suggest", ahead_of):
+        for query, target, _ in self.benchmark.questions(self.asked, "suggest"):
             yield query, target
             yield as_newcomer(query), target
 

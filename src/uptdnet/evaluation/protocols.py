@@ -1,7 +1,7 @@
 """The two protocols: which rows train, which are asked about, and what a model is told of each."""
 
 import zlib
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Bools, Ints
-from uptdnet.data.clock import SECOND, offset_at
+from uptdnet.data.clock import HOUR, SECOND, offset_at
 from uptdnet.data.log import Log
 from uptdnet.data.relocate import located_before_split, located_by
 from uptdnet.data.splits import Split, by_sequence, by_time
@@ -27,6 +27,19 @@ class Question(NamedTuple):
     query: Query
     target: int  # its slot, or UNKNOWN where it is no candidate
     candidates: Ints | slice  # the slots to rank
+
+
+def asking_time(log: Log, row: int, mode: Mode) -> int:
+    """When a check-in is asked about.
+
+    In `predict` that is a second after the one before, and in `suggest` no earlier than the last even hour of UTC.
+    """
+    time, times = log.time.item(row), log.time[log.span(log.user.item(row))]
+    earlier = int(times.searchsorted(time))
+    at_once = [min(time, times.item(earlier - 1) + SECOND)] if earlier else []
+    if mode == "suggest":
+        return int(max([time - time % (2 * HOUR), *at_once]))
+    return int(at_once[0] if mode == "predict" and at_once else time)
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
@@ -85,14 +98,10 @@ class Benchmark:
         self,
         which: Ints | slice = slice(None),
         mode: Mode | None = None,
-        when: Callable[[int], int] | None = None,
         *,
         leak: bool = False,
     ) -> Iterator[Question]:
-        """Each query, in the numbers of the training log. Only with `leak` does it hold anything of the target.
-
-        `when` turns the target's time into an earlier one to ask at, but never before a second after the last check-in.
-        """
+        """Each query, in the numbers of the training log. Only with `leak` does it hold anything of the target."""
         log, train, everyone, user = self.log, self.train, self._everyone, UNKNOWN
         mode = mode or ("predict" if self.blind_time else "checkin")
         for row in self.asked[which].tolist():
@@ -102,11 +111,7 @@ class Benchmark:
                 first_visits = whole.first_visits() if len(whole) > LONGEST_HISTORY else None
             time, city = log.time.item(row), everyone.city.item(row)
             history = whole.before(time).shortened(city, first_visits)
-            at_once = min(time, history.time.item(-1) + SECOND) if len(history) else None
-            if when:
-                time = when(time) if at_once is None else max(when(time), at_once)
-            elif self.blind_time and at_once is not None:
-                time = at_once
+            time = asking_time(log, row, mode)
             if city == UNKNOWN:
                 # The candidates are the history's places there alone. They stand as extras of a city that is known.
                 here = history.place >= len(train.places)

@@ -8,12 +8,12 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from uptdnet.arrays import Floats, Ints
-from uptdnet.data.clock import SECOND, to_datetime
+from uptdnet.data.clock import to_datetime
 from uptdnet.data.vocabulary import UNKNOWN
-from uptdnet.evaluation.outings import ASKERS, FIGURES, Outings, ahead_of, as_newcomer
-from uptdnet.evaluation.protocols import Benchmark
+from uptdnet.evaluation.outings import ASKERS, FIGURES, Outings, as_newcomer
+from uptdnet.evaluation.protocols import Benchmark, asking_time
 from uptdnet.evaluation.run import Run, fit_timed, ranks_of, top_ten
-from uptdnet.live.changes import Changes
+from uptdnet.live.changes import Changes, details_of
 from uptdnet.models.base import Model, State
 from uptdnet.models.query import Mode, Query
 from uptdnet.models.registry import make_model
@@ -21,7 +21,7 @@ from uptdnet.parallel import spread
 from uptdnet.progress import step, track
 from uptdnet.recommender.asked import ask
 from uptdnet.recommender.gazetteer import Gazetteer
-from uptdnet.recommender.live import Live, details_of
+from uptdnet.recommender.live import Live
 from uptdnet.recommender.request import parse_request
 
 _PARTS = 24  # of the test period, which are replayed independently
@@ -42,21 +42,17 @@ class Answer(NamedTuple):
 
 
 def _askings(outings: Outings) -> list[Asking]:
-    """In order of time. Their times are those that `Benchmark.questions` gives."""
-    benchmark, log = outings.benchmark, outings.benchmark.log
-    is_outing = dict(zip(outings.asked.tolist(), range(len(outings.asked)), strict=True))
-    found = []
-    for number, row in enumerate(benchmark.asked.tolist()):
-        time, times = log.time.item(row), log.time[log.span(log.user.item(row))]
-        earlier = int(times.searchsorted(time))
-        at_once = min(time, times.item(earlier - 1) + SECOND) if earlier else None
-        if benchmark.blind_time:
-            found.append(Asking(at_once or time, number, row, "predict"))
-        else:
-            found.append(Asking(time, number, row, "checkin"))
-        if number in is_outing:
-            found.append(Asking(max(ahead_of(time), at_once or 0), is_outing[number], row, "suggest"))
-    return sorted(found)
+    """In order of time."""
+    benchmark = outings.benchmark
+    asked: dict[Mode, Ints] = {
+        "predict" if benchmark.blind_time else "checkin": benchmark.asked,
+        "suggest": benchmark.asked[outings.asked],
+    }
+    return sorted(
+        Asking(asking_time(benchmark.log, row, mode), number, row, mode)
+        for mode, rows in asked.items()
+        for number, row in enumerate(rows.tolist())
+    )
 
 
 class _Server:

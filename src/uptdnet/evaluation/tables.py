@@ -9,7 +9,7 @@ from uptdnet.text import table
 _MOST_DESTINATIONS = 6
 
 
-def _with_interval(value: float, interval: list[float], sign: str = "") -> str:
+def with_interval(value: float, interval: list[float], sign: str = "") -> str:
     return f"{value:{sign}.3f} ({interval[0]:{sign}.3f} to {interval[1]:{sign}.3f})"
 
 
@@ -18,7 +18,7 @@ def _outings(outings: Mapping[str, Any]) -> list[str]:
         [
             name,
             asker,
-            _with_interval(each["mrr@10"], each["intervals"]["mrr@10"]),
+            with_interval(each["mrr@10"], each["intervals"]["mrr@10"]),
             f"{each['duds']:.1%}",
             f"{each['crowded']:.1%}",
         ]
@@ -41,10 +41,10 @@ def tables(evaluation: Mapping[str, Any]) -> str:
         overall.append(
             [
                 labels[name],
-                _with_interval(figures["mrr"], figures["intervals"]["mrr"]),
+                with_interval(figures["mrr"], figures["intervals"]["mrr"]),
                 *(f"{figures[metric]:.3f}" for metric in (*METRICS[1:], "coverage")),
                 f"{figures['fit_seconds']:.1f}",
-                _with_interval(gap["mrr"], gap["interval"], "+") if gap else "-",
+                with_interval(gap["mrr"], gap["interval"], "+") if gap else "-",
             ]
         )
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass, field
 from hashlib import blake2b
 from typing import Any, TypeAlias
 
+from uptdnet.data.catalogue import Places
+from uptdnet.data.reading.categories import BEFORE_ITEM
+from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
 
 # Each check-in describes its place, so that it still counts under an older model that lacks the place.
@@ -16,6 +19,21 @@ def details_in(fields: dict[str, Any]) -> Details:
     """Only a place's own row can declare it public: in a check-in, `private` may be about the check-in."""
     get = fields.get
     return get("lat"), get("lon"), get("city"), get("category"), get("name"), 1 if get("private") else None, get("kind")
+
+
+def details_of(places: Places, place: int) -> Details:
+    categories, kinds, kind = places.categories_of(place), places.columns.get("kind"), None
+    if kinds and (number := kinds.numbers.item(place)) != UNKNOWN:
+        kind = kinds.values[number]
+    return (
+        places.lat.item(place),
+        places.lon.item(place),
+        places.cities.ids[places.city.item(place)],
+        BEFORE_ITEM + BEFORE_ITEM.join(categories) if categories else None,
+        places.name[place],
+        1 if places.private.item(place) == 1 else None,
+        kind,
+    )
 
 
 def hashed(user: str) -> str:

@@ -18,10 +18,12 @@ from uptdnet.data.log import Log
 from uptdnet.data.reading.categories import BEFORE_ITEM
 from uptdnet.data.reading.places import place_table
 from uptdnet.data.reading.rows import FAULTS, RowReader
-from uptdnet.live.changes import Changes, hashed
+from uptdnet.live.changes import DETAILS, Changes, details_of, hashed
 from uptdnet.live.checking import is_residence
 from uptdnet.live.store import Store
 
+_NUMBERS = {"time": pl.Int64, "offset": pl.Int32, "lat": pl.Float64, "lon": pl.Float64, "private": pl.Int8}
+_SCHEMA = {each: _NUMBERS.get(each, pl.String) for each in ("user", "poi", "time", "offset", *DETAILS)}
 _ROWS_AT_ONCE = 1_000  # Other threads wait while Python's rows become columns.
 
 
@@ -44,26 +46,32 @@ def without_forgotten(log: Log, forgotten: dict[str, int]) -> Log:
     )
 
 
+def rows_of(log: Log) -> pl.DataFrame:
+    """A log's check-ins, as if they had been written live."""
+    details = [(poi, *details_of(log.places, place)) for place, poi in enumerate(log.places.ids.ids)]
+    places = pl.DataFrame(details, {each: _SCHEMA[each] for each in ("poi", *DETAILS)}, orient="row")
+    user = pl.Series(log.users.ids, dtype=pl.String).gather(log.user)
+    return places[log.place].with_columns(user=user, time=log.time, offset=log.offset).select(*_SCHEMA)
+
+
 class Merger:
     """Gathers changes. `merged` depends on what was gathered, and not on the order or on earlier calls."""
 
     def __init__(self, base: Log) -> None:
         self._base, self._types = base, RowReader(None, []).types
-        numbers = {"time": pl.Int64, "offset": pl.Int32, "lat": pl.Float64, "lon": pl.Float64, "private": pl.Int8}
-        order = ("user", "poi", "time", "offset", "lat", "lon", "city", "category", "name", "private", "kind")
-        self._schema = {each: numbers.get(each, pl.String) for each in order}
         self._typed: dict[Any, Any] = {each: self._types[each] for each in ("user", "poi", "city", "category", "name")}
-        self._rows = [pl.DataFrame(schema=self._schema).cast(self._typed)]
+        self._rows = [pl.DataFrame(schema=_SCHEMA).cast(self._typed)]
         self._changes, self._has_forgotten = Changes(), False
         self._catalogue: tuple[int, Places, pl.DataFrame] | None = None  # with how many rows it was made of
+
+    def add_rows(self, rows: pl.DataFrame) -> None:
+        self._rows.append(rows.cast(self._typed))
 
     def add(self, changes: Changes) -> None:
         for start in range(0, len(changes.checkins), _ROWS_AT_ONCE):
             columns = zip(*changes.checkins[start : start + _ROWS_AT_ONCE], strict=True)
-            typed = (
-                pl.Series(name, each, kind) for (name, kind), each in zip(self._schema.items(), columns, strict=True)
-            )
-            self._rows.append(pl.DataFrame(list(typed)).cast(self._typed))
+            typed = (pl.Series(name, each, kind) for (name, kind), each in zip(_SCHEMA.items(), columns, strict=True))
+            self.add_rows(pl.DataFrame(list(typed)))
         self._changes.include(replace(changes, checkins=[]))
         self._has_forgotten |= bool(changes.forgotten)
         if changes.places or changes.forgotten:
@@ -130,6 +138,14 @@ class Merger:
         if not (len(rows) or self._changes.places):
             return self._base
         return extended(self._base, rows, *self._places(rows))
+
+
+def joined(log: Log, *others: Log) -> Log:
+    """All of their check-ins. A place is as the first log has it."""
+    merger = Merger(log)
+    for each in others:
+        merger.add_rows(rows_of(each))
+    return merger.merged()
 
 
 def with_store(log: Log, address: str | os.PathLike[str]) -> Log:

@@ -12,6 +12,7 @@ from uptdnet.data.clock import to_time
 from uptdnet.data.moments import read_moment
 from uptdnet.data.reading.categories import BEFORE_ITEM, NO_VALUE
 from uptdnet.data.reading.declared import WORDS, read_declared
+from uptdnet.data.reading.events import Events
 from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import DECLARED, OTHER, PLACE_FIELDS, Wanted, plain
 from uptdnet.data.reading.members import without_members_own
@@ -112,11 +113,12 @@ def _cells(given: Any, of_places: bool) -> dict[str, str | None]:
 
 
 def _read(table: Any, of_places: bool, chosen: dict[str, str], notes: list[str]) -> Iterator[tuple[int, Any]]:
-    reader = RowReader(None, [])
-    rows = reader.read([table], Wanted(of_places, ("poi",) if of_places else ("user", "poi", "time"), chosen, None))
+    reader, events = RowReader(None, [], is_quiet=True), Events(None, of_places)
+    wanted = Wanted(of_places, ("poi",) if of_places else ("user", "poi", "time"), chosen, None)
+    rows = reader.read([table], wanted, events.columns)
     if rows is None:
         return
-    rows = read_declared(rows, reader.origins, notes)
+    rows = read_declared(events.mark(rows, reader.origins), reader.origins, notes)
     if not of_places:
         positions = rows.select("poi", "lat", "lon").drop_nulls().unique("poi")
         rows = without_members_own(add_days(rows, None, notes), positions, reader.origins, notes)

@@ -6,34 +6,17 @@ from collections.abc import Callable
 from typing import Any, Generic, TypeVar
 
 from uptdnet.arrays import Floats
-from uptdnet.data.catalogue import Places
 from uptdnet.data.cities import SAME_CITY_KM
 from uptdnet.data.log import Log
-from uptdnet.data.reading.categories import BEFORE_ITEM
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.index import Index
-from uptdnet.live.changes import Changes, Details, details_in, hashed
+from uptdnet.live.changes import Changes, Details, details_in, details_of, hashed
 from uptdnet.live.merging import Merger
 from uptdnet.live.records import user_id
 from uptdnet.live.store import Store
 from uptdnet.recommender.gazetteer import Gazetteer
 
 T = TypeVar("T")
-
-
-def details_of(places: Places, place: int) -> Details:
-    categories, kinds, kind = places.categories_of(place), places.columns.get("kind"), None
-    if kinds and (number := kinds.numbers.item(place)) != UNKNOWN:
-        kind = kinds.values[number]
-    return (
-        places.lat.item(place),
-        places.lon.item(place),
-        places.cities.ids[places.city.item(place)],
-        BEFORE_ITEM + BEFORE_ITEM.join(categories) if categories else None,
-        places.name[place],
-        1 if places.private.item(place) == 1 else None,
-        kind,
-    )
 
 
 class Live(Generic[T]):
