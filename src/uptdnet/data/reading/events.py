@@ -7,7 +7,7 @@ from typing import Any
 
 import polars as pl
 
-from uptdnet.data.reading.cells import NO_VALUE
+from uptdnet.data.reading.categories import NO_VALUE
 from uptdnet.data.reading.declared import FLAGS
 from uptdnet.data.reading.layouts import EVENT, plain
 from uptdnet.data.reading.rows import Fault, Origin

@@ -28,7 +28,7 @@ def refuse_stray_addresses(files: Sequence[Any]) -> None:
         named = isinstance(each, str | os.PathLike) and _MAY_HOLD_A_PASSWORD.search(os.fspath(each))
         if named and not os.path.exists(path_of(each)):  # noqa: PTH110  `Path.exists` fails on a long name, and quotes it.
             raise UptdnetError(
-                "A file's name looks like a database's address. Only the log and the store can be one: give it as text, in the form "
+                "A file's name looks like a database's address. Only a log can be one: give it as text, in the form "
                 "postgresql://USER@HOST:PORT/DATABASE or sqlite:///FILE, with --query and perhaps --places-query."
             )
 
