@@ -142,6 +142,18 @@ def predict(data: Path) -> None:
     _table(["Slice", "Queries", PLUS, "Best counting", "Difference"], rows)
 
 
+def live(data: Path) -> None:
+    """Each query sees everyone's earlier check-ins."""
+    rows, suggested = [], {}
+    for benchmark in list(BENCHMARKS)[1::2]:
+        result = _evaluate(data, benchmark, [*COUNTING, PLUS], seeds=3, live=True)
+        slices, suggested[benchmark] = _slices(result), result["outings"]
+        print(f"{benchmark}: {result['unreachable']:,} unreachable")
+        rows += [_against_counting(f"{benchmark}, {title}", slices[title]) for title in ("all", "revisit", "discovery")]
+    _table(["Slice", "Queries", PLUS, "Best counting", "Difference"], rows)
+    _outings_table(suggested)
+
+
 def privacy(data: Path) -> None:
     """What the privacy rule keeps from requests, which `evaluate` leaves in when it ranks check-ins."""
     rows = []
@@ -208,7 +220,7 @@ def worth(data: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {each.__name__: each for each in (outings, predict, privacy, headline, withheld, worth)}
+    parts = {each.__name__: each for each in (outings, predict, live, privacy, headline, withheld, worth)}
     parser = argparse.ArgumentParser("python -m benchmarks.accuracy", description=__doc__)
     parser.add_argument("part", choices=parts)
     parser.add_argument("--data", type=Path, default=os.environ.get("UPTDNET_TEST_DATA", "."), help="holds data/")

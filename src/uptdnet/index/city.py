@@ -31,14 +31,10 @@ class CityIndex(Visits):
         return self.count(centred * known) / (self.count(known) + strength)
 
     @cached_property
-    def by_time(self) -> Ints:
-        return np.argsort(self.time, kind="stable")
-
-    @cached_property
     def age(self) -> Floats:
         """For each check-in, the share of the city's that are later. No gap in the log or wrong date distorts it."""
         age = np.empty(len(self.time))
-        age[self.by_time] = np.arange(len(age))[::-1] / max(1, len(age))
+        age[np.argsort(self.time, kind="stable")] = np.arange(len(age))[::-1] / max(1, len(age))
         return age
 
     @cached_property

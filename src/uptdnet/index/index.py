@@ -59,11 +59,15 @@ class Index:
         narrow = city.astype(np.min_scalar_type(cities))  # NumPy sorts up to 16 bits in linear time.
         return np.argsort(narrow, kind="stable").astype(np.int32), starts_of(city, cities)
 
+    def rows_in(self, city: int) -> Ints:
+        """Those that count."""
+        order, starts = self._by_city
+        rows = order[starts[city] : starts[city + 1]]
+        return np.asarray(rows[self.counted[self.log.user[rows]]])
+
     def city(self, number: int) -> CityIndex:
         return self.derived(_build_city, number)
 
 
 def _build_city(index: Index, number: int) -> CityIndex:
-    order, starts = index._by_city
-    rows = order[starts[number] : starts[number + 1]]
-    return CityIndex(index.log, rows[index.counted[index.log.user[rows]]], index.places.city(number))
+    return CityIndex(index.log, index.rows_in(number), index.places.city(number))

@@ -55,6 +55,7 @@ class Batch(NamedTuple):
     rows: Rows
     queries: Array  # of `QUERY`
     size: int  # how many slots, with the extras of the query that has most
+    live: Index | None = None  # in training, a fuller index that has the check-ins up to each query's time
 
 
 def _record(query: Query, begin: int) -> tuple[float, ...]:
@@ -94,6 +95,15 @@ def batch_of(queries: Sequence[Query]) -> Batch:
 
 
 local_day = helper(clock.local_day)
+
+
+@helper
+def count_below(values: Ints, value: int) -> int:
+    low, high = 0, len(values)
+    while low < high:
+        middle = (low + high) // 2
+        low, high = (middle + 1, high) if values[middle] < value else (low, middle)
+    return low
 
 
 @helper

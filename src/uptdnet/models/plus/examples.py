@@ -25,8 +25,8 @@ from uptdnet.models.query import LONGEST_HISTORY, History
 from uptdnet.progress import track
 
 STEP = np.float32(1 / 1024)  # Inputs are held as whole numbers of these.
-_CUTS = (0.2, 0.35, 0.5, 0.6, 0.7, 0.8, 0.9)  # of the rows in time order
-_USER_FOLDS = 4
+_CUTS = (0.2, 0.3, 0.4, 0.5, 0.6, 0.68, 0.76, 0.83, 0.9, 0.95)  # of the rows in time order
+_USER_FOLDS, _IN_USER_FOLD = 4, 0.3  # how many, and how readily their check-ins are asked about
 _ROWS_FOR_ALL_FOLDS = 1_000_000  # In a larger log, each city takes part in only some of the folds.
 # How readily a check-in is asked about: a visitor's, one at a place that the crowd lacks, and by mode.
 _VISITOR, _UNSEEN, _BY_MODE = 8, 0.3, (1.5, 1.5, 1)
@@ -50,6 +50,7 @@ class Fold(NamedTuple):
     crowd: Bools  # the rows that are indexed
     rows: Ints  # those that are asked about
     mode: Ints
+    hides_future: bool = False
     no_crowd: bool = False
 
 
@@ -91,17 +92,19 @@ def _folds(index: Index, worths: Floats, most: int, random: np.random.Generator)
         rows = rows[at]
         # The smallest of these keys make a weighted sample.
         weight = np.where(log.away[rows], _VISITOR, 1) * np.take(_BY_MODE, mode)
+        weight *= 1 if number < len(_CUTS) else _IN_USER_FOLD
         keys.append(random.exponential(size=len(rows)) / weight)
         drawn.append((crowd, rows, mode))
     everything = np.concatenate([*keys, [np.inf]])
     bar = np.partition(everything, count := min(most, len(everything) - 1))[count]
     folds = [
-        Fold(crowd, rows[key < bar], mode[key < bar]) for (crowd, rows, mode), key in zip(drawn, keys, strict=True)
+        Fold(crowd, rows[key < bar], mode[key < bar], number < len(_CUTS))
+        for number, ((crowd, rows, mode), key) in enumerate(zip(drawn, keys, strict=True))
     ]
     # One fold is asked again of cities that have places and no visits.
-    crowd, rows, mode, _ = folds[-1]
+    crowd, rows, mode, *_ = folds[-1]
     again = np.flatnonzero((visit[rows] == 1) & (random.random(len(rows)) < _NO_CROWD * count / max(1, len(rows))))
-    return [fold for fold in (*folds, Fold(crowd, rows[again], mode[again], True)) if len(fold.rows)]
+    return [fold for fold in (*folds, Fold(crowd, rows[again], mode[again], no_crowd=True)) if len(fold.rows)]
 
 
 def _queries(log: Log, rows: Ints, mode: Ints, random: np.random.Generator) -> Array:
@@ -177,15 +180,19 @@ def make_examples(log: Log, inputs: Inputs, most: int, random: np.random.Generat
         if fold.no_crowd:
             stats, source = source.categories, index.of_rows(np.zeros(len(log), bool))
             source.categories = stats
-        by_city = np.argsort(queries["city"], kind="stable")
-        for asked in np.split(by_city, np.flatnonzero(np.diff(queries["city"][by_city])) + 1):
-            city = int(queries["city"][asked[0]])
+        # Of a hidden future, half is asked as if it were written live: the sooner after the cut, the likelier.
+        lateness = queries["time"].argsort().argsort() / len(queries)
+        group = 2 * queries["city"] + (fold.hides_future & (random.random(len(queries)) > lateness))
+        order = np.argsort(group, kind="stable")
+        for asked in np.split(order, np.flatnonzero(np.diff(group[order])) + 1):
+            city, is_live = divmod(int(group[asked[0]]), 2)
             span = places.span(city)
             size = span.stop - span.start
             for part in np.array_split(asked, len(asked) * max(size, 2048) // _SLOTS_AT_ONCE + 1):
                 if ended.is_set():
                     return
-                batch, dice = Batch(source, city, everyone, queries[part], size), random.random(len(part))
+                batch = Batch(source, city, everyone, queries[part], size, index if is_live else None)
+                dice = random.random(len(part))
                 _fill(batch, slot[fold.rows[part]], worths[span], dice, inputs, examples, first + part)
 
     tasks = list(zip(folds, firsts, random.spawn(len(folds)), strict=False))

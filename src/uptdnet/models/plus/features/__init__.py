@@ -4,7 +4,7 @@ import numpy as np
 
 from uptdnet.arrays import Ints
 from uptdnet.models.plus.batch import Batch
-from uptdnet.models.plus.features import crowd, distance, habit, place, taste
+from uptdnet.models.plus.features import crowd, distance, habit, lately, place, taste
 from uptdnet.models.plus.features.declare import CANDIDATE_FEATURES, QUERY_FEATURES, Features
 
 
@@ -19,6 +19,6 @@ def describe(batch: Batch, slots: Ints) -> Features:
         values=np.zeros((len(CANDIDATE_FEATURES), *slots.shape), np.float32),
         context=np.zeros((len(QUERY_FEATURES), len(slots)), np.float32),
     )
-    for module in habit, distance, taste, crowd, place:
+    for module in habit, distance, taste, crowd, lately, place:
         module.describe(batch, found)
     return found
