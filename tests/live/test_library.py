@@ -1,6 +1,7 @@
 """`observe`, `update_places` and `forget`, without a store."""
 
 import pickle
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 import polars as pl
@@ -12,6 +13,7 @@ import uptdnet
 from uptdnet import UptdnetError
 from uptdnet.data.stored import fingerprint
 from uptdnet.live import records
+from uptdnet.live.changes import NothingAccepted
 
 LATER = datetime(2025, 3, 1, 12, tzinfo=UTC)
 ASK = {"city": "Madrid", "time": "2025-04-01T12:00:00Z", "mode": "checkin", "k": 1000}
@@ -231,6 +233,48 @@ def test_the_shortcut_for_clean_rows_agrees_with_the_logs_reader(row):
         return {key: value for key, value in found.items() if value is not None} if type(found) is dict else str(found)
 
     assert read(row) == read(row | {"offset": None})  # That field rules the shortcut out.
+
+
+def test_a_misspelt_closure_is_not_taken_for_a_column(model):
+    with pytest.raises(UptdnetError, match="slip for closed"):
+        model.update_places([{"poi": "p61", "close": True}])
+
+
+values = st.sampled_from(
+    [None, True, "", "*", "^a$", "home", "Bar", "Oslo", "no", 0, 12.5, -89.9, 1e300, [], ["Bar", ""], {}]
+)
+fields = st.sampled_from(
+    [
+        "lat",
+        "lon",
+        "city",
+        "category",
+        "name",
+        "private",
+        "kind",
+        "offset",
+        "closed",
+        "opening_hours",
+        "id",
+        "*",
+        "",
+        "line",
+    ]
+)
+odd_rows = st.tuples(st.sampled_from([{"poi": "p61"}, {"poi": "x"}, CAFE]), st.dictionaries(fields, values, max_size=2))
+
+
+@settings(max_examples=60)
+@given(st.lists(st.tuples(st.booleans(), st.lists(odd_rows, min_size=1, max_size=4)), min_size=1, max_size=3))
+def test_no_row_that_is_accepted_breaks_the_index(weights, log, writes):
+    model = uptdnet.Recommender(weights, log)
+    for of_places, rows in writes:
+        with suppress(NothingAccepted):
+            if of_places:
+                model.update_places([place | odd for place, odd in rows])
+            else:
+                model.observe([visit("ann", place) | odd for place, odd in rows])
+    assert all(model.recommend(ASK, city=city, user="ann", mode="suggest").city == city for city in model.cities)
 
 
 def test_times_without_a_zone_are_local_to_the_place_and_rows_may_come_in_any_order(model):

@@ -1,6 +1,7 @@
 """Reading written rows with the code that reads a log, but one by one: a bad row costs no other."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from difflib import get_close_matches
 from numbers import Real
 from typing import Annotated, Any, NotRequired, TypeAlias
 
@@ -93,6 +94,13 @@ def _cell(field: str, value: Any) -> str | None:
     return text
 
 
+def _check_other_column(title: str, value: Any) -> None:
+    if plain(title) in map(plain, PLACE_FIELDS) or len(title) > LONGEST_ID:
+        raise UptdnetError("this field stands twice, or its name is too long", title[:100])
+    if isinstance(value, bool) and (meant := get_close_matches(title.lower(), ("private", "closed"), 1, 0.8)):
+        raise UptdnetError(f"this looks like a slip for {meant[0]}. Write that, or another name", title)
+
+
 def _cells(given: Any, of_places: bool) -> dict[str, str | None]:
     if not (isinstance(given, Mapping) and all(isinstance(each, str) for each in given)):
         raise UptdnetError("give an object with named fields")
@@ -101,12 +109,12 @@ def _cells(given: Any, of_places: bool) -> dict[str, str | None]:
     usual = Wanted(True, (), {}, None).find(titles) if of_places else {}
     for field, position in usual.items():
         titles[position] = field
-    for title in titles:
-        if not of_places and title not in _CHECKIN_FIELDS:
-            raise UptdnetError(f"there is no such field. A check-in has {', '.join(_CHECKIN_FIELDS)}", title[:100])
-        if title not in usual and of_places and (plain(title) in map(plain, PLACE_FIELDS) or len(title) > LONGEST_ID):
-            raise UptdnetError("this field stands twice, or its name is too long", title[:100])
     values = dict(zip(titles, given.values(), strict=True))
+    for title, value in values.items():
+        if of_places and title not in usual:
+            _check_other_column(title, value)
+        elif not of_places and title not in _CHECKIN_FIELDS:
+            raise UptdnetError(f"there is no such field. A check-in has {', '.join(_CHECKIN_FIELDS)}", title[:100])
     if not of_places:
         values["time"] = _moment(values.get("time")).isoformat()
     return {title: _cell(title, value) for title, value in values.items()}

@@ -28,6 +28,7 @@ MAX_BATCH = 1_000
 MAX_ROWS = 50_000
 MAX_BATCH_RESULTS = 100_000
 MAX_WAITING_BYTES = 256 * MIB
+RETRY = {"retry-after": "1"}
 _LEAST_WAITING_BYTES = MIB // 4
 _ALL_BUT_MARKS = bytes(set(range(256)) - set(b'"{}[,:'))
 
@@ -101,7 +102,7 @@ class SlowLane:
     async def run(self, work: Callable[[], T], body: bytes = b"") -> T:
         size = max(len(body), _LEAST_WAITING_BYTES)
         if self._waiting_bytes + size > MAX_WAITING_BYTES:
-            raise Refusal(429, "Too many heavy requests are waiting. Try again shortly.", None, {"retry-after": "1"})
+            raise Refusal(429, "Too many heavy requests are waiting. Try again shortly.", None, RETRY)
         self._waiting_bytes += size
         try:
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)

@@ -18,6 +18,7 @@ from uptdnet.recommender.live import Live
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
+from uptdnet.server.limits import RETRY, Refusal
 from uptdnet.server.metrics import Metrics
 from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
 
@@ -157,6 +158,8 @@ class LiveModel(ServedModel):
         """From now on, no worker answers without this version. The writer waits for a rebuild, and not the others."""
         if is_urgent:
             await self._wait(_URGENT, version, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+            if self.live.indexed < version:
+                raise Refusal(503, "The write is stored, but does not count yet. Send it again.", None, RETRY)
             self._acknowledged.reach(_URGENT, version)
         self._acknowledged.reach(_WRITTEN, version)
 

@@ -14,7 +14,7 @@ from uptdnet.live.changes import Changes, NothingAccepted, Receipt
 from uptdnet.live.checking import check_checkins, check_places, is_unplaced
 from uptdnet.live.store import Store
 from uptdnet.server.bodies import Checkins, Forget, PlaceChanges, parse
-from uptdnet.server.limits import MAX_WAITING_BYTES, Refusal
+from uptdnet.server.limits import MAX_WAITING_BYTES, RETRY, Refusal
 from uptdnet.server.live import LiveModel
 from uptdnet.server.metrics import Metrics
 
@@ -42,7 +42,7 @@ class Writer:
     async def write(self, kind: type[Checkins | PlaceChanges | Forget], body: bytes) -> Receipt:
         size = max(len(body), _LEAST_WAITING_BYTES)
         if self._waiting_bytes + size > MAX_WAITING_BYTES:
-            raise Refusal(429, "Too many writes are waiting. Try again shortly.", None, {"retry-after": "1"})
+            raise Refusal(429, "Too many writes are waiting. Try again shortly.", None, RETRY)
         write = _Write(kind, body, asyncio.get_running_loop().create_future())
         self._waiting_bytes += size
         try:
@@ -51,7 +51,7 @@ class Writer:
         finally:
             self._waiting_bytes -= size
         if isinstance(write.outcome, DatabaseError):
-            raise Refusal(503, f"{write.outcome} It is safe to send this again.", None, {"retry-after": "1"})
+            raise Refusal(503, f"{write.outcome} It is safe to send this again.", None, RETRY)
         if not isinstance(write.outcome, Receipt):
             raise write.outcome or RuntimeError()
         await self._served.acknowledge(write.version, write.changes.urgent)

@@ -25,7 +25,7 @@ from uptdnet.evaluation.run import fit_on
 from uptdnet.models.plus import examples
 from uptdnet.models.plus.batch import CHECKIN, batch_of
 from uptdnet.models.plus.features import describe
-from uptdnet.models.plus.features.crowd import BUSY_NOW
+from uptdnet.models.plus.features.lately import BUSY_NOW, JUST_NOW, NEW, THIS_WEEK, TODAY
 from uptdnet.models.plus.inputs import Inputs
 from uptdnet.models.plus.model import UptdnetPlus
 from uptdnet.models.query import LONGEST_HISTORY
@@ -226,7 +226,27 @@ def test_a_place_is_busy_now_only_with_three_other_people(rows, people):
     served = uptdnet.fit(pl.concat([rows, pl.DataFrame(stops, rows.schema)]), "popular")
     query = served.ask({"city": "Madrid", "time": time}).query
     slot = np.array([[served.log.places.ids.number("clinic") - query.span.start]], np.int32)
-    assert (describe(batch_of([query]), slot).values[BUSY_NOW].item() > 0) == (people == 3)
+    values = describe(batch_of([query]), slot).values
+    assert (values[BUSY_NOW].item() > 0) == (people == 3)
+    assert not values[[JUST_NOW, TODAY, THIS_WEEK, NEW]].any()
+
+
+def test_it_learns_that_people_go_where_others_have_just_been(rows):
+    """Every other day three people meet at a different place, an hour apart."""
+    spots, start = rows.filter(city="Madrid").unique("poi", maintain_order=True), datetime(2024, 1, 2, tzinfo=UTC)
+    meetings = [
+        spots.row(day, named=True)
+        | {"user": f"u{(7 * day + hour) % 150}", "time": start + timedelta(2 * day, hours=hour)}
+        for day in range(180)
+        for hour in range(3)
+    ]
+    fitted = uptdnet.fit(pl.concat([rows, pl.DataFrame(meetings, rows.schema)]), epochs=3)
+    scores = []
+    for age in timedelta(days=13), timedelta(hours=1):
+        live = uptdnet.Recommender(fitted.model, fitted.log)
+        live.observe([{"user": "u1", "poi": spots["poi"][-1], "time": NOW + timedelta(days=20) - age}])
+        scores.append(answers(live, user="u2", mode="checkin", time=NOW + timedelta(days=20))[spots["poi"][-1]].score)
+    assert scores[1] > 2 * scores[0]
 
 
 def test_one_persons_route_is_not_learned_either(rows):
@@ -318,7 +338,7 @@ def test_a_place_that_nobody_has_visited_is_recommended_by_position_and_category
     history = visits(places_of(rows, "Lisbon", "Bar")) + visits([spot["poi"]], NOW - timedelta(hours=1))
     found = answers(model, history=history)
     assert found["bar"].score > 2 * max(found["gym"].score, found["far bar"].score)
-    assert "bar" in list(found)[:20]
+    assert "bar" in list(found)[: len(found) // 6]
 
 
 def test_a_log_of_200_rows_gives_a_useful_model(rows):
