@@ -10,9 +10,9 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError, invalid
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Request, Response, parse_request
-from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.limits import MAX_BATCH, MAX_BATCH_RESULTS, SlowLane, check_values
 from uptdnet.server.metrics import Metrics
+from uptdnet.server.served import ServedModel
 
 _SMALL_BODY_BYTES = 16 * 1024
 _SMALL_K = 100
@@ -76,15 +76,13 @@ class Answerer:
         self._metrics.answers(answer.basis).inc()
         return answer.to_json()
 
-    async def one(self, catalogue: Catalogue, body: bytes) -> bytes:
+    async def one(self, served: ServedModel, body: bytes) -> bytes:
+        request = parse_request(body) if len(body) <= _SMALL_BODY_BYTES else None
+        catalogue = await served.catch_up(request)
         recommender = catalogue.recommender
-        if (
-            len(body) <= _SMALL_BODY_BYTES
-            and not catalogue.unindexed
-            and _is_small(recommender, request := parse_request(body))
-        ):
+        if request and not catalogue.unindexed and _is_small(recommender, request):
             return self._json(recommender.recommend(request))  # Handing it to a thread would cost about as much.
-        return await self._lane.run(lambda: self._json(recommender.recommend(parse_body(body))), body)
+        return await self._lane.run(lambda: self._json(recommender.recommend(request or parse_body(body))), body)
 
     async def many(self, recommender: Recommender, body: bytes) -> bytes:
         return await self._lane.run(lambda: self._batch(recommender, body), body)

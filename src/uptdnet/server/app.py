@@ -81,12 +81,8 @@ def create_app(
         telemetry={"tracing": False, "metrics": False, "logs": False},  # They would record queries and bad input.
     )
 
-    async def current() -> catalogue.Catalogue:
-        await served.catch_up()
-        return served.current
-
     async def look_up(find: Callable[[catalogue.Catalogue], Any], body: bytes = b"") -> Reply:
-        model = await current()
+        model = await served.catch_up()
         return _json(await lane.run(lambda: to_json(find(model)), body))
 
     async def write(kind: type[Checkins | PlaceChanges | Forget], http: Http) -> Reply:
@@ -99,13 +95,13 @@ def create_app(
     async def recommend(http: Http) -> Reply:
         """The best places to go next. Fresh check-ins go to /v1/checkins, or come as `history`."""
         body = await read_body(http)
-        return _json(await answerer.one(await current(), body))
+        return _json(await answerer.one(served, body))
 
     @app.post("/v1/recommend/batch", tags=["Recommend"], response_model=BatchResponse, openapi_extra=spec.takes(Batch))
     async def recommend_batch(http: Http) -> Reply:
         """Many requests, answered in order by one model."""
         body = await read_body(http)
-        return _json(await answerer.many((await current()).recommender, body))
+        return _json(await answerer.many((await served.catch_up()).recommender, body))
 
     @app.post("/v1/checkins", tags=["Write"], response_model=Receipt, openapi_extra=spec.takes(Checkins))
     async def add_checkins(http: Http) -> Reply:
@@ -151,7 +147,7 @@ def create_app(
     @app.get("/v1/model", tags=["Operate"], response_model=catalogue.ModelInfo)
     async def model_info() -> Reply:
         """The model being served, and when it was loaded."""
-        return _json(to_json((await current()).info))
+        return _json(to_json((await served.catch_up()).info))
 
     @app.get("/healthz", tags=["Operate"], response_model=dict[str, str], openapi_extra={"security": []})
     async def health(http: Http) -> Reply:

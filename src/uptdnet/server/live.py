@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import mmap
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -16,6 +15,8 @@ from uptdnet.models.base import Model, check_takes_live_data
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.live import Live
 from uptdnet.recommender.recommender import Recommender
+from uptdnet.recommender.request import Request
+from uptdnet.server.acknowledged import ANY, URGENT, Acknowledged, slot_of
 from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.limits import RETRY, Refusal
@@ -27,24 +28,6 @@ logger = logging.getLogger("uptdnet.server")
 _SECONDS_BETWEEN_PULLS = 0.05
 _REST = 3  # Between two rebuilds for the crowd's sake lies this many times the last one's length.
 _SECONDS_FOR_A_PULL, _SECONDS_FOR_A_REBUILD = 2, 120
-_WRITTEN, _URGENT = range(2)
-
-
-class Acknowledged:
-    """The latest version of the store that any worker of this server has acknowledged, and the latest urgent one."""
-
-    def __init__(self, path: Path | None) -> None:
-        self._file = path.open("r+b") if path else None
-        self.versions = memoryview(mmap.mmap(self._file.fileno(), 0) if self._file else bytearray(16)).cast("q")
-
-    def reach(self, which: int, version: int) -> None:
-        if self._file:
-            import fcntl
-
-            fcntl.flock(self._file, fcntl.LOCK_EX)  # It ends with its process, so a killed worker blocks no other.
-        self.versions[which] = max(self.versions[which], version)
-        if self._file:
-            fcntl.flock(self._file, fcntl.LOCK_UN)
 
 
 class LiveModel(ServedModel):
@@ -99,7 +82,7 @@ class LiveModel(ServedModel):
             live.refresh()
         except Exception as error:
             logger.error("The index could not be rebuilt, and the last one serves on. %s", without_message(error))
-            self._given_up[_URGENT] = live.version
+            self._given_up[URGENT] = live.version
         self._tell_waiting_requests()
         self._next_refresh = time.monotonic() + max(_REST * (time.monotonic() - began), SECONDS_BETWEEN_LOOKS)
 
@@ -147,21 +130,23 @@ class LiveModel(ServedModel):
         except TimeoutError:
             self._given_up[which] = max(version, self._given_up[which])
 
-    async def catch_up(self) -> None:
-        written, urgent = self._acknowledged.versions
+    async def catch_up(self, request: Request | None = None) -> Catalogue:
+        versions, urgent = self._acknowledged.versions, self._acknowledged.versions[URGENT]
+        slot = ANY if request is None else URGENT if request.user is None else slot_of(request.user)
+        written = max(versions[slot], urgent)
         if self.live.version < written:
-            await self._wait(_WRITTEN, written, lambda: self.live.version, _SECONDS_FOR_A_PULL)
+            await self._wait(ANY, written, lambda: self.live.version, _SECONDS_FOR_A_PULL)
         if self.live.indexed < urgent <= self.live.version:
-            await self._wait(_URGENT, urgent, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+            await self._wait(URGENT, urgent, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+        return self.current
 
-    async def acknowledge(self, version: int, is_urgent: bool) -> None:
+    async def acknowledge(self, version: int, slots: set[int], is_urgent: bool) -> None:
         """From now on, no worker answers without this version. The writer waits for a rebuild, and not the others."""
         if is_urgent:
-            await self._wait(_URGENT, version, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
+            await self._wait(URGENT, version, lambda: self.live.indexed, _SECONDS_FOR_A_REBUILD)
             if self.live.indexed < version:
                 raise Refusal(503, "The write is stored, but does not count yet. Send it again.", None, RETRY)
-            self._acknowledged.reach(_URGENT, version)
-        self._acknowledged.reach(_WRITTEN, version)
+        self._acknowledged.reach((ANY, *slots, *[URGENT] * is_urgent), version)
 
     @contextmanager
     def watching(self) -> Iterator[None]:

@@ -24,6 +24,7 @@ from uptdnet.live.store import Store
 from uptdnet.models.base import Model, check_takes_live_data
 from uptdnet.recommender.recommender import load
 from uptdnet.server import limits
+from uptdnet.server.acknowledged import create_shared
 from uptdnet.server.app import create_app
 from uptdnet.server.front import Front
 from uptdnet.server.guard import Guard, is_loopback
@@ -177,8 +178,7 @@ def serve(
             return
         _check(load(path, model).model, store)
         with temporary_folder() as counts:
-            (acknowledged := counts / "acknowledged").write_bytes(bytes(16))
-            config.app = partial(_team_worker, partial(create, acknowledged))
+            config.app = partial(_team_worker, partial(create, create_shared(counts / "acknowledged")))
             os.environ[SHARED_FOLDER] = str(counts)
             shared: Any = SharedPort(listener) if sys.platform == "linux" else listener
             team = _Team(config, [shared])

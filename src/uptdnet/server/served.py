@@ -16,6 +16,7 @@ from uptdnet.data.databases import DatabaseError
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import Model
 from uptdnet.recommender.recommender import Recommender, load
+from uptdnet.recommender.request import Request
 from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.metrics import Metrics
@@ -80,8 +81,9 @@ class ServedModel:
     def current(self) -> Catalogue:
         return self._current
 
-    async def catch_up(self) -> None:
-        """Wait until `current` holds every write that was acknowledged."""
+    async def catch_up(self, request: Request | None = None) -> Catalogue:
+        """`current`, once it holds every acknowledged write that must count at once: in this request, or in any."""
+        return self.current
 
     def _adopt(self, recommender: Recommender, is_first: bool) -> None:
         """A replacement is indexed whole before it serves. The first model serves while that is done."""

@@ -13,6 +13,7 @@ from uptdnet.errors import UptdnetError
 from uptdnet.live.changes import Changes, NothingAccepted, Receipt
 from uptdnet.live.checking import check_checkins, check_places, is_unplaced
 from uptdnet.live.store import Store
+from uptdnet.server.acknowledged import slot_of
 from uptdnet.server.bodies import Checkins, Forget, PlaceChanges, parse
 from uptdnet.server.limits import MAX_WAITING_BYTES, RETRY, Refusal
 from uptdnet.server.live import LiveModel
@@ -30,6 +31,7 @@ class _Write:
     outcome: Receipt | Exception | None = None
     changes: Changes = field(default_factory=Changes)
     forget: dict[str, int] = field(default_factory=dict)
+    slots: set[int] = field(default_factory=set)  # of its users
     version: int = 0
 
 
@@ -54,7 +56,7 @@ class Writer:
             raise Refusal(503, f"{write.outcome} It is safe to send this again.", None, RETRY)
         if not isinstance(write.outcome, Receipt):
             raise write.outcome or RuntimeError()
-        await self._served.acknowledge(write.version, write.changes.urgent)
+        await self._served.acknowledge(write.version, write.slots, write.changes.urgent)
         return write.outcome
 
     def _checked(
@@ -79,6 +81,7 @@ class Writer:
         else:
             write.changes, receipt = self._checked(check_checkins, body.checkins)
             write.changes.urgent |= body.wait
+            write.slots = {slot_of(row[0]) for row in write.changes.checkins}
         return receipt
 
     def _commit(self, writes: list[_Write]) -> None:
