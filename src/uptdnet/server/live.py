@@ -21,12 +21,12 @@ from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.limits import RETRY, Refusal
 from uptdnet.server.metrics import Metrics
-from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
+from uptdnet.server.pace import Pace
+from uptdnet.server.served import REST, SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
 
 logger = logging.getLogger("uptdnet.server")
 
 _SECONDS_BETWEEN_PULLS = 0.05
-_REST = 3  # Between two rebuilds for the crowd's sake lies this many times the last one's length.
 _SECONDS_FOR_A_PULL, _SECONDS_FOR_A_REBUILD = 2, 120
 
 
@@ -37,6 +37,7 @@ class LiveModel(ServedModel):
         self.address, self._acknowledged = address, Acknowledged(shared)
         self._pull_now, self._refresh_now, self._progress = threading.Event(), threading.Event(), asyncio.Event()
         self._next_refresh, self._given_up, self._is_cut_off = 0.0, [0, 0], False
+        self.pace = Pace()
         super().__init__(path, model_class, metrics)
 
     @property
@@ -52,7 +53,7 @@ class LiveModel(ServedModel):
             if live is None:
                 warm_up(catalogue.recommender)
             elif not self._is_hurried:
-                index_cities(catalogue, lambda: self._stop.is_set() or live.is_urgent)
+                index_cities(catalogue, lambda: self._stop.is_set() or live.is_urgent, self.pace)
             return catalogue
 
         live = Live(recommender.log, prepare, Store(self.address, create=is_first))
@@ -76,7 +77,7 @@ class LiveModel(ServedModel):
             self._loop.call_soon_threadsafe(tell)
 
     def _refresh(self) -> None:
-        live, began = self.live, time.monotonic()
+        live, began, worked = self.live, time.monotonic(), time.thread_time()
         self._is_hurried = live.is_urgent
         try:
             live.refresh()
@@ -84,7 +85,7 @@ class LiveModel(ServedModel):
             logger.error("The index could not be rebuilt, and the last one serves on. %s", without_message(error))
             self._given_up[URGENT] = live.version
         self._tell_waiting_requests()
-        self._next_refresh = time.monotonic() + max(_REST * (time.monotonic() - began), SECONDS_BETWEEN_LOOKS)
+        self._next_refresh = began + (1 + REST) * (time.thread_time() - worked)
 
     def _between_looks(self) -> None:
         if not self.live.is_urgent:
@@ -131,6 +132,7 @@ class LiveModel(ServedModel):
             self._given_up[which] = max(version, self._given_up[which])
 
     async def catch_up(self, request: Request | None = None) -> Catalogue:
+        self.pace.requests += 1
         versions, urgent = self._acknowledged.versions, self._acknowledged.versions[URGENT]
         slot = ANY if request is None else URGENT if request.user is None else slot_of(request.user)
         written = max(versions[slot], urgent)

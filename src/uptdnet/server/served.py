@@ -6,7 +6,7 @@ import multiprocessing
 import signal
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -20,10 +20,12 @@ from uptdnet.recommender.request import Request
 from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.metrics import Metrics
+from uptdnet.server.pace import Pace
 
 logger = logging.getLogger("uptdnet.server")
 
 SECONDS_BETWEEN_LOOKS = 0.25
+REST = 3  # A rebuild of the index for the crowd's sake is followed, or broken, by so many times its length of rest.
 _SECONDS_TO_RETRY = 2
 _OPEN_OCEAN = {"lat": -48.9, "lon": -123.4}
 
@@ -54,10 +56,11 @@ def warm_up(recommender: Recommender) -> None:
         list(recommender.recommend_many([request]))
 
 
-def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool]) -> None:
+def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool], pace: Pace | None = None) -> None:
     """A city's index is built at its first request, so make that request."""
     while catalogue.unindexed and not should_stop():
-        list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
+        with pace.step(REST) if pace else nullcontext():
+            list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
         catalogue.unindexed.pop()
 
 

@@ -20,6 +20,7 @@ from uptdnet.server.live import LiveModel
 from uptdnet.server.metrics import Metrics
 
 _BYTES_OF_A_TRANSACTION = 2**20
+_REST = 3  # Beside requests, fewer and larger transactions cost them less.
 _LEAST_WAITING_BYTES = 2**14
 
 
@@ -116,9 +117,10 @@ class Writer:
             while size < _BYTES_OF_A_TRANSACTION and not self._queue.empty():
                 writes.append(self._queue.get())
                 size += len(writes[-1].body)
-            self._commit(writes)
-            with suppress(RuntimeError):  # The event loop has closed.
-                writes[0].done.get_loop().call_soon_threadsafe(_finish, writes)
+            with self._served.pace.step(_REST):
+                self._commit(writes)
+                with suppress(RuntimeError):  # The event loop has closed.
+                    writes[0].done.get_loop().call_soon_threadsafe(_finish, writes)
 
 
 def _finish(writes: list[_Write]) -> None:
