@@ -304,6 +304,13 @@ def test_a_forgotten_user_is_as_one_who_never_came_and_may_start_afresh(model, t
     assert model.recommend(ASK, user="u0", time=None).checkins == 1
 
 
+@pytest.mark.parametrize("user", ["7.0", "x" * 300])
+def test_any_id_that_a_log_can_hold_can_be_forgotten(weights, town, user):
+    model = uptdnet.Recommender(weights, uptdnet.read_checkins(town({"a": ("Bar", f"7 {user}")})))
+    model.forget(user)
+    assert model.log.users.ids == ["7"]
+
+
 def test_everyone_can_be_forgotten_and_the_log_begun_again(weights, town):
     model = uptdnet.Recommender(weights, uptdnet.read_checkins(town({"a": ("Bar", "ann")})))
     model.forget("ann")

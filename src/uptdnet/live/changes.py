@@ -1,4 +1,4 @@
-"""What has been written since a log was made. Neither the order of changes nor a repeat of one alters their effect."""
+"""What has been written since a log was made. A repeat has no effect, and order counts only within a place's field."""
 
 from dataclasses import dataclass, field
 from hashlib import blake2b

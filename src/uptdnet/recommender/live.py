@@ -99,7 +99,9 @@ class Live(Generic[T]):
 
     def forgetting(self, user: Any) -> dict[str, int]:
         """The user's id, and the time up to which their check-ins go: now, unless one is dated later."""
-        user, gazetteer = user_id(user), self.gazetteer
+        gazetteer = self.gazetteer
+        if not isinstance(user, str) or gazetteer.index.log.users.number(user) == UNKNOWN:
+            user = user_id(user)
         log, times = gazetteer.index.log, [row[2] for row in gazetteer.recent.by_user.get(user, ())]
         if (number := log.users.number(user)) != UNKNOWN:
             times += log.time[log.span(number)][-1:].tolist()
