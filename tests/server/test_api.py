@@ -139,8 +139,8 @@ def test_without_categories_taste_is_by_time_of_day(table, own_file, start):
 def test_no_import_lands_on_a_request(model_file):
     script = """
 import json, pathlib, sys
-from uptdnet.server.live import LiveModel, Metrics
-model = LiveModel(pathlib.Path(sys.argv[1]), None, Metrics()).current.recommender
+from uptdnet.server.served import Metrics, ServedModel
+model = ServedModel(pathlib.Path(sys.argv[1]), None, Metrics()).current.recommender
 before = set(sys.modules)
 for request in json.load(sys.stdin):
     model.recommend(request).to_json()
@@ -172,12 +172,13 @@ def test_any_valid_request_gets_valid_json(server, user, time, history, near):
         assert answer["city"] == "Lisbon"
 
 
-def test_schemathesis_finds_no_fault(locked, token, tmp_path):
+def test_schemathesis_finds_no_fault(start, token, tmp_path):
+    locked = start("--store", tmp_path / "live.db", token=token)
     checks = "not_a_server_error,status_code_conformance,content_type_conformance,response_schema_conformance"
     command = [sys.executable, "-m", "schemathesis.cli", "run", f"{locked.url}/openapi.json", f"--checks={checks}"]
     command += ["--header", f"Authorization: Bearer {token}", "--max-examples=15", "--seed=1", "--no-color"]
     command += ["--phases=examples,coverage,fuzzing", "--suppress-health-check=all"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 10" in done.stdout
+    assert "Tested: 13" in done.stdout
     assert "ERROR" not in locked.log
