@@ -2,6 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
+from time import time_ns
 from typing import TypeVar
 from zoneinfo import ZoneInfo
 
@@ -16,6 +17,10 @@ _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _zone = cache(ZoneInfo)  # Its own cache holds only eight.
 _Time = TypeVar("_Time", int, Ints)
+
+
+def now() -> int:
+    return time_ns() // 1000
 
 
 def to_time(moment: datetime, zone: str = "UTC") -> int:

@@ -1,6 +1,5 @@
 """From written rows to changes: placing each, in the light of what is known already."""
 
-import time as system_clock
 from collections.abc import Callable
 from functools import lru_cache
 from typing import Any, Protocol
@@ -9,7 +8,7 @@ import numpy as np
 import polars as pl
 
 from uptdnet.arrays import Floats
-from uptdnet.data.clock import DAY, MINUTE, offset_at, to_datetime, to_time
+from uptdnet.data.clock import DAY, MINUTE, now, offset_at, to_datetime, to_time
 from uptdnet.data.geo import zone_at
 from uptdnet.data.kinds import interpret
 from uptdnet.data.reading.categories import split_categories
@@ -78,7 +77,7 @@ class _Placer:
         self.known, self.changes = known, Changes()
         self.places: dict[str, tuple[Details, str]] = {}  # with its time zone
         self.cityless: list[tuple[float, float]] = []  # the new places that came without one
-        self.latest = system_clock.time_ns() // 1000 + _FURTHEST_AHEAD
+        self.latest = now() + _FURTHEST_AHEAD
 
     def described(self, record: Record) -> Details | None:
         """What a row says of its place, if anything."""

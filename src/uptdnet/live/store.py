@@ -6,11 +6,11 @@ Each write takes the next *version* under a lock, so versions appear in order. A
 import json
 import os
 import secrets
-import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any, TypeVar
 
+from uptdnet.data import clock
 from uptdnet.data.databases import Database, DatabaseError
 from uptdnet.errors import UptdnetError
 from uptdnet.live.changes import DETAILS, Changes, hashed, is_forgotten
@@ -151,7 +151,7 @@ class Store:
         def work() -> int:
             with self._transaction():
                 # Versions follow the clock, so that none is given again after a restore from a backup.
-                now, is_urgent = time.time_ns() // 1000, changes.urgent or bool(forget)
+                now, is_urgent = clock.now(), changes.urgent or bool(forget)
                 version, urgent = self._versions(
                     "UPDATE uptdnet_store SET version = CASE WHEN version < ? THEN ? ELSE version + 1 END"
                     " WHERE format = ? AND id = ? RETURNING version, urgent",

@@ -1,12 +1,11 @@
 """A request, put into a model's numbers: its city, time and history."""
 
-import time as system_clock
 from dataclasses import dataclass
 
 import numpy as np
 
 from uptdnet.arrays import Ints
-from uptdnet.data.clock import MINUTE, offset_at, to_iso, to_time
+from uptdnet.data.clock import MINUTE, now, offset_at, to_iso, to_time
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.query import History, Query
 from uptdnet.recommender.gazetteer import Gazetteer
@@ -14,7 +13,7 @@ from uptdnet.recommender.history import join_history, read_sent
 from uptdnet.recommender.recent import as_checkin
 from uptdnet.recommender.request import Basis, Checkin, Request
 
-_CLOCK_SKEW = 5 * MINUTE
+_CLOCK_SKEW = 5 * MINUTE  # The clock that timed a check-in may be a little ahead.
 _BASES: tuple[Basis, ...] = ("the crowd alone", "stored history", "sent history", "stored and sent history")
 
 
@@ -50,18 +49,18 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
     near = (request.near.lat, request.near.lon) if request.near else None
     city = gazetteer.city_at(*near) if near and request.city is None else gazetteer.city(request.city or "")
     zone, user = log.places.city_zones[city], log.users.number(request.user)
-    time = system_clock.time_ns() // 1000 if request.time is None else to_time(request.time, zone)
-    recent = gazetteer.recent.by_user.get(request.user, [])[:]
-    if request.user is not None and user == UNKNOWN and not recent:
+    time = now() if request.time is None else to_time(request.time, zone)
+    until = time + _CLOCK_SKEW if request.time is None else time
+    is_known = user != UNKNOWN or request.user in gazetteer.recent.by_user
+    if request.user is not None and not is_known:
         notes.append("The model has no stored history for this user.")
-    rows, skew = slice(0, 0) if user == UNKNOWN else log.span(user), 0
-    if request.time is None:  # The clock that timed a check-in may be a little ahead.
-        skew = _CLOCK_SKEW
-    history = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(time + skew))))
+    rows = slice(0, 0) if user == UNKNOWN else log.span(user)
+    history = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(until))))
+    if len(history):
+        time = max(time, history.time.item(-1) + 1)
     stored, unknown, sent = history.place, list[Checkin](), False
-    if recent := [row for row in recent if row[2] < time + skew]:
+    if recent := [row for row in gazetteer.recent.by_user.get(request.user, ()) if row[2] < until]:
         stored = np.append(stored, log.places.ids.numbers(row[1] for row in recent))
-    until, time = time + skew, max(time, history.time.item(-1) + 1) if len(history) else time
     if recent or request.history:
         fresh, unknown = read_sent([*map(as_checkin, recent), *request.history], gazetteer, stored, zone)
         time = int(fresh.time.max(initial=time - 1, where=fresh.time < until)) + 1
@@ -82,5 +81,5 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
     extras = (
         [unknown[place - len(log.places)] for place in query.history.place[query.extras].tolist()] if unknown else []
     )
-    is_known, basis = user != UNKNOWN or request.user in gazetteer.recent.by_user, _BASES[bool(len(stored)) + 2 * sent]
+    basis = _BASES[bool(len(stored)) + 2 * sent]
     return Asked(request, query, stored, unknown, extras, is_known, len(history), basis, notes)

@@ -1,12 +1,13 @@
 """A log that keeps changing: what requests are answered from, and the changes that its index still lacks."""
 
 import threading
-import time as system_clock
 from collections.abc import Callable
+from time import monotonic
 from typing import Any, Generic, TypeVar
 
 from uptdnet.arrays import Floats
 from uptdnet.data.cities import SAME_CITY_KM
+from uptdnet.data.clock import now
 from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.index import Index
@@ -50,7 +51,7 @@ class Live(Generic[T]):
             self.forgotten |= changes.forgotten
             self.version = max(version, self.version)
             if (changes.checkins or changes.urgent) and self.stale_since is None:
-                self.stale_since = system_clock.monotonic()
+                self.stale_since = monotonic()
 
     def pull(self) -> None:
         """Add what has been written to the store since."""
@@ -85,7 +86,7 @@ class Live(Generic[T]):
                     self._waiting,
                     Changes(),
                     self.version,
-                    system_clock.monotonic(),
+                    monotonic(),
                 )
             self._merger.add(changes)
             log, index = self._merger.merged(), self.gazetteer.index
@@ -105,7 +106,7 @@ class Live(Generic[T]):
         log, times = gazetteer.index.log, [row[2] for row in gazetteer.recent.by_user.get(user, ())]
         if (number := log.users.number(user)) != UNKNOWN:
             times += log.time[log.span(number)][-1:].tolist()
-        return {user: max([system_clock.time_ns() // 1000, *times])}
+        return {user: max([now(), *times])}
 
     # What checking a write needs to know.
 

@@ -17,6 +17,7 @@ from uptdnet.server.served import ServedModel
 _SMALL_BODY_BYTES = 16 * 1024
 _SMALL_K = 100
 _SMALL_STORED_HISTORY = 10_000
+_SMALL_RECENT_HISTORY = 100  # check-ins that the index still lacks, which cost as much as sent ones
 
 
 class Batch(BaseModel):
@@ -51,7 +52,7 @@ def _is_small(recommender: Recommender, request: Request) -> bool:
     return (
         request.most <= _SMALL_K
         and (user == UNKNOWN or log.user_starts[user + 1] - log.user_starts[user] <= _SMALL_STORED_HISTORY)
-        and len(gazetteer.recent.by_user.get(request.user, ())) <= _SMALL_K
+        and len(gazetteer.recent.by_user.get(request.user, ())) <= _SMALL_RECENT_HISTORY
         # An unknown name starts a search for the nearest ones.
         and (request.city is None or gazetteer.cities.number(request.city) != UNKNOWN)
         and all(map(gazetteer.public_categories.matches, request.categories + request.exclude_categories))

@@ -2,8 +2,9 @@
 
 import asyncio
 import json
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 import numpy as np
@@ -91,20 +92,32 @@ def check_values(body: bytes) -> None:
         raise Refusal(413, f"An object in the body has over {MAX_FIELDS:,} fields. /docs lists the known ones.")
 
 
+class Backlog:
+    """The bytes of the bodies that wait for some work. Each counts as at least `least`."""
+
+    def __init__(self, what: str, least: int) -> None:
+        self._what, self._least, self._bytes = what, least, 0
+
+    @contextmanager
+    def holding(self, body: bytes) -> Iterator[None]:
+        size = max(len(body), self._least)
+        if self._bytes + size > MAX_WAITING_BYTES:
+            raise Refusal(429, f"Too many {self._what} are waiting. Try again shortly.", None, RETRY)
+        self._bytes += size
+        try:
+            yield
+        finally:
+            self._bytes -= size
+
+
 class SlowLane:
     """Threads for heavy work, which leave the event loop free for small requests."""
 
     def __init__(self) -> None:
         # Two, so that one long job holds up no other. More would only take turns from the event loop.
         self._threads = ThreadPoolExecutor(2, "uptdnet-slow")
-        self._waiting_bytes = 0
+        self._backlog = Backlog("heavy requests", _LEAST_WAITING_BYTES)
 
     async def run(self, work: Callable[[], T], body: bytes = b"") -> T:
-        size = max(len(body), _LEAST_WAITING_BYTES)
-        if self._waiting_bytes + size > MAX_WAITING_BYTES:
-            raise Refusal(429, "Too many heavy requests are waiting. Try again shortly.", None, RETRY)
-        self._waiting_bytes += size
-        try:
+        with self._backlog.holding(body):
             return await asyncio.get_running_loop().run_in_executor(self._threads, work)
-        finally:
-            self._waiting_bytes -= size

@@ -21,8 +21,8 @@ from uptdnet.server.catalogue import Catalogue
 from uptdnet.server.front import without_message
 from uptdnet.server.limits import RETRY, Refusal
 from uptdnet.server.metrics import Metrics
-from uptdnet.server.pace import Pace
-from uptdnet.server.served import REST, SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
+from uptdnet.server.pace import REST, Pace
+from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
 
 logger = logging.getLogger("uptdnet.server")
 

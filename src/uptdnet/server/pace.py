@@ -4,6 +4,7 @@ import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+REST = 3  # Background work is followed by so many times its length of rest.
 _LONGEST_REST = 0.03
 
 
@@ -12,9 +13,9 @@ class Pace:
         self.requests = 0
 
     @contextmanager
-    def step(self, rest: float) -> Iterator[None]:
-        """If requests came during this block, rest `rest` times as long as it took."""
+    def step(self) -> Iterator[None]:
+        """Rest after this block, if requests came during it."""
         requests, began = self.requests, time.monotonic()
         yield
         if self.requests > requests:
-            time.sleep(min(rest * (time.monotonic() - began), _LONGEST_REST))
+            time.sleep(min(REST * (time.monotonic() - began), _LONGEST_REST))

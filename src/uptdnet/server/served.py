@@ -25,7 +25,6 @@ from uptdnet.server.pace import Pace
 logger = logging.getLogger("uptdnet.server")
 
 SECONDS_BETWEEN_LOOKS = 0.25
-REST = 3  # A rebuild of the index for the crowd's sake is followed, or broken, by so many times its length of rest.
 _SECONDS_TO_RETRY = 2
 _OPEN_OCEAN = {"lat": -48.9, "lon": -123.4}
 
@@ -59,7 +58,7 @@ def warm_up(recommender: Recommender) -> None:
 def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool], pace: Pace | None = None) -> None:
     """A city's index is built at its first request, so make that request."""
     while catalogue.unindexed and not should_stop():
-        with pace.step(REST) if pace else nullcontext():
+        with pace.step() if pace else nullcontext():
             list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
         catalogue.unindexed.pop()
 

@@ -15,12 +15,11 @@ from uptdnet.live.checking import check_checkins, check_places, is_unplaced
 from uptdnet.live.store import Store
 from uptdnet.server.acknowledged import slot_of
 from uptdnet.server.bodies import Checkins, Forget, PlaceChanges, parse
-from uptdnet.server.limits import MAX_WAITING_BYTES, RETRY, Refusal
+from uptdnet.server.limits import RETRY, Backlog, Refusal
 from uptdnet.server.live import LiveModel
 from uptdnet.server.metrics import Metrics
 
 _BYTES_OF_A_TRANSACTION = 2**20
-_REST = 3  # Beside requests, fewer and larger transactions cost them less.
 _LEAST_WAITING_BYTES = 2**14
 
 
@@ -39,20 +38,14 @@ class _Write:
 class Writer:
     def __init__(self, served: LiveModel, metrics: Metrics) -> None:
         self._served, self._metrics, self._store = served, metrics, Store(served.address)
-        self._queue, self._waiting_bytes = queue.SimpleQueue[_Write](), 0
+        self._queue, self._backlog = queue.SimpleQueue[_Write](), Backlog("writes", _LEAST_WAITING_BYTES)
         threading.Thread(target=self._work, name="uptdnet-write", daemon=True).start()
 
     async def write(self, kind: type[Checkins | PlaceChanges | Forget], body: bytes) -> Receipt:
-        size = max(len(body), _LEAST_WAITING_BYTES)
-        if self._waiting_bytes + size > MAX_WAITING_BYTES:
-            raise Refusal(429, "Too many writes are waiting. Try again shortly.", None, RETRY)
         write = _Write(kind, body, asyncio.get_running_loop().create_future())
-        self._waiting_bytes += size
-        try:
+        with self._backlog.holding(body):
             self._queue.put(write)
             await write.done
-        finally:
-            self._waiting_bytes -= size
         if isinstance(write.outcome, DatabaseError):
             raise Refusal(503, f"{write.outcome} It is safe to send this again.", None, RETRY)
         if not isinstance(write.outcome, Receipt):
@@ -117,7 +110,7 @@ class Writer:
             while size < _BYTES_OF_A_TRANSACTION and not self._queue.empty():
                 writes.append(self._queue.get())
                 size += len(writes[-1].body)
-            with self._served.pace.step(_REST):
+            with self._served.pace.step():  # Beside requests, fewer and larger transactions cost them less.
                 self._commit(writes)
                 with suppress(RuntimeError):  # The event loop has closed.
                     writes[0].done.get_loop().call_soon_threadsafe(_finish, writes)
