@@ -3,12 +3,12 @@
 import numpy as np
 import polars as pl
 
-from uptdnet.arrays import Array, Ints
+from uptdnet.arrays import Array, Bools, Ints
 from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
 from uptdnet.data.log import Fixes, Log, repeats
-from uptdnet.data.reading.layouts import DECLARED, OTHER
+from uptdnet.data.reading.layouts import DECLARED, MARKS, OTHER
 from uptdnet.data.regions import Regions
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.data.zones import from_wall_clock, offsets_at
@@ -99,6 +99,14 @@ def _fixes(rows: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regio
     return Fixes(rows=kept, lat=lat, lon=lon, city=city, cities_are_stated=stated, regions=regions)
 
 
+def _marks(rows: pl.DataFrame, order: pl.Series, repeated: Bools) -> dict[str, Column]:
+    """A check-in with repeats has the marks of the last one, so that the end of a session or trip is not lost."""
+    if not (names := [each for each in MARKS if each in rows and rows[each].count()]):
+        return {}
+    last = rows["row"].search_sorted(order.filter(np.append(~repeated[1:], True)))
+    return {each: Column(*_numbered(rows[each].gather(last))) for each in names}
+
+
 def _times(
     rows: pl.DataFrame, zone: Ints, zones: list[str], timezone: str | None, notes: list[str]
 ) -> tuple[Ints, Ints]:
@@ -173,6 +181,7 @@ def build_log(
         time=time[~repeated],
         offset=offset[~repeated],
         fixes=_fixes(ordered["row"].filter(~repeated), disputes, table["has_city"].any(), regions),
+        marks=_marks(rows, ordered["row"], repeated),
         dropped=dropped | {reason: count for reason, count in repeat_counts.items() if count},
         notes=tuple(notes),
     )

@@ -72,6 +72,8 @@ class Log:
     time: Ints  # int64, see `clock`
     offset: Ints  # int32, minutes ahead of UTC
     fixes: Fixes | None = None
+    # A benchmark's own columns, such as `split`, with a value for each row. A model file does not keep them.
+    marks: dict[str, Column] = field(default_factory=dict)
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the source that are not here, by reason
     notes: tuple[str, ...] = ()  # what reading had to assume
     store: tuple[str, int] | None = None  # the id of a live store whose check-ins it holds, and up to which version
@@ -124,4 +126,7 @@ class Log:
         users, user = self.users.keep_used(self.user[rows])
         places, place = self.places.keep_used(self.place[rows])
         time, offset, fixes = self.time[rows], self.offset[rows], self.fixes.select(rows) if self.fixes else None
-        return Log(users=users, places=places, user=user, place=place, time=time, offset=offset, fixes=fixes)
+        marks = {name: Column(*each.values.keep_used(each.numbers[rows])) for name, each in self.marks.items()}
+        return Log(
+            users=users, places=places, user=user, place=place, time=time, offset=offset, fixes=fixes, marks=marks
+        )

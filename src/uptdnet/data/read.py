@@ -21,7 +21,7 @@ from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.events import Events
-from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
+from uptdnet.data.reading.layouts import MARKS, Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.models import is_model, read_stored, stored_log
 from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
 from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
@@ -195,7 +195,8 @@ def read_checkins(
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
     unplaced = blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside})
-    rows = rows.select("row", "user", "poi", "time", "zoned", "offset", "source", "line", unplaced)
+    marks = pl.selectors.by_name(MARKS, require_all=False)
+    rows = rows.select("row", "user", "poi", "time", "zoned", "offset", "source", "line", marks, unplaced)
     dropped = rejects.account(rows, listing.with_columns(unplaced), reader.origins, rejected, max_rejected, doubts)
     reader.origins.clear()  # They hold the files' bytes.
 

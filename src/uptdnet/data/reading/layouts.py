@@ -31,10 +31,14 @@ _USUAL = {
     "closed": "venueclosed placeclosed poiclosed permanentlyclosed closed isclosed",
     "kind": "venuekind placekind poikind kind",
     "opening_hours": "openinghours venueopeninghours placeopeninghours",
+    "split": "split splittag",
+    "scored": "scored",
+    "trip": "trajid",
 }
 FIELDS = tuple(_USUAL)
 DECLARED = ("private", "closed", "kind", "opening_hours")
 PLACE_FIELDS = ("poi", "lat", "lon", "city", "category", "name", *DECLARED)
+MARKS = ("split", "scored", "trip")  # what a benchmark says of each row: see `Log.marks`
 OTHER = "other:"  # before the title of any other column of a table of places
 EVENT = "event:"  # before the title of a column that may tell visits from other events
 

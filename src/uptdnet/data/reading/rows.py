@@ -10,7 +10,7 @@ import polars as pl
 
 from uptdnet import progress
 from uptdnet.data.reading import cells, times
-from uptdnet.data.reading.layouts import DECLARED, EVENT, OTHER, Layout, Wanted, plain
+from uptdnet.data.reading.layouts import DECLARED, EVENT, MARKS, OTHER, Layout, Wanted, plain
 from uptdnet.data.reading.sources import blaming, open_tables
 from uptdnet.data.reading.table import Table
 
@@ -59,7 +59,7 @@ class Origin:
 
 def _text_types() -> dict[str, pl.Categorical]:
     """Each id and label is held once, however many rows repeat it."""
-    texts = ("user", "poi", "city", "category", "name", "day", *DECLARED)
+    texts = ("user", "poi", "city", "category", "name", "day", *DECLARED, *MARKS)
     return {each: pl.Categorical(pl.Categories.random()) for each in texts}
 
 
@@ -106,7 +106,7 @@ class RowReader:
                 **{each: cells.number(column(each)) for each in ("lat", "lon")},
                 **{each: cells.label(column(each)) for each in ("city", "name")},
                 "category": cells.category(column("category")),
-                **{each: cells.label(batch[each]) for each in DECLARED if each in batch},
+                **{each: cells.label(batch[each]) for each in (*DECLARED, *MARKS) if each in batch},
                 **{each.name: cells.other(each) for each in batch if each.name.startswith(OTHER)},
                 **{each.name: cells.label(each).fill_null("") for each in batch if each.name.startswith(EVENT)},
                 "line": batch["line"].cast(pl.UInt32),
