@@ -59,7 +59,7 @@ def test_differences_are_paired(log):
     assert f"{one['mrr']:.3f} (" in str(result)
 
 
-@pytest.mark.parametrize("protocol", ["temporal", "paper"])
+@pytest.mark.parametrize("protocol", ["temporal", "paper", "sessions"])
 def test_a_query_holds_the_past_and_nothing_of_the_answer(log, protocol):
     benchmark = make_benchmark(log, protocol)
     whole = benchmark.log
@@ -77,6 +77,15 @@ def test_validation_stays_inside_the_training_rows(log, protocol):
     train, validation = make_benchmark(log, protocol).train, make_benchmark(log, protocol, validation=True)
     assert np.array_equal(validation.log.time, train.time)
     assert len(validation.train) == pytest.approx(0.8 * len(train), rel=0.05)
+
+
+def test_the_papers_filter_counts_what_it_takes(town):
+    rows = town({"often": ("Bar", "ann " * 25 + "bo " * 4), "seldom": ("Bar", "ann " * 6)})
+    result = uptdnet.evaluate(rows, ["habit"], "paper")
+    assert result["filter"] == {"dropped": 10, "kept": 25}
+    assert "filter took 10 rows and left 25" in str(result)
+    with pytest.raises(UptdnetError, match="filter took 20 rows and left 0"):
+        uptdnet.evaluate(rows.head(20), ["habit"], "paper")
 
 
 def test_withheld_users_are_asked_about_but_never_trained_on(log):

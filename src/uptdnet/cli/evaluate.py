@@ -21,7 +21,7 @@ def evaluate(
     seeds: Seeds = 1,
     settings: SettingPairs = None,
     validation: Annotated[
-        bool, typer.Option("--validation", help="Score on rows cut from the training rows: use this for any choice.")
+        bool, typer.Option("--validation", help="Score on validation rows, not test rows: use this for any choice.")
     ] = False,
     blind_time: Annotated[
         bool, typer.Option("--blind-time", help="Withhold each query's time: ask in the mode predict.")

@@ -13,7 +13,9 @@ Cities: TypeAlias = Annotated[
 ]
 Device: TypeAlias = Annotated[str, typer.Option(help="Where the paper's networks train: cpu or cuda.")]
 ModelFile: TypeAlias = Annotated[Path, typer.Argument(metavar="MODEL", help="A file from `uptdnet fit`.")]
-Protocol: TypeAlias = Annotated[str, typer.Option(help="temporal, as a deployment meets it, or paper.")]
+Protocol: TypeAlias = Annotated[
+    str, typer.Option(help="temporal, as a deployment meets it; paper, the UPTDNet paper's; or sessions, the field's.")
+]
 Seed: TypeAlias = Annotated[int, typer.Option(min=0, help="The same seed gives the same result.")]
 Seeds: TypeAlias = Annotated[int, typer.Option(min=1, help="Average this many fits of each model.")]
 Store: TypeAlias = Annotated[

@@ -116,6 +116,11 @@ class Log:
         pairs = pairs[np.diff(pairs, prepend=-1) != 0]
         return np.bincount(pairs // len(self.users), minlength=len(self.places))
 
+    def busy(self, rows_a_place: int, rows_a_user: int) -> Bools:
+        """Which rows remain when places with fewer rows go, and then users with fewer, in one pass."""
+        kept = np.bincount(self.place)[self.place] >= rows_a_place
+        return np.asarray(kept & (np.bincount(self.user, kept)[self.user] >= rows_a_user))
+
     def with_rows(self, rows: Bools) -> "Log":
         """A log of these rows alone, in which users and places keep their numbers."""
         user, place, time, offset = self.user[rows], self.place[rows], self.time[rows], self.offset[rows]

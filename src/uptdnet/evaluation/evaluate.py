@@ -72,7 +72,8 @@ def evaluate(
     A model is a name, a `Model` subclass, or an instance with your settings. `validation` scores on rows cut from the
     training rows, which is what to use for any choice. `withhold_users` keeps that share of users out of training.
     `everyone` asks about locals too, as is done anyway where nobody travels. With `live`, a query also sees
-    everyone's earlier check-ins: other people's once they are `delay` seconds old.
+    everyone's earlier check-ins: other people's once they are `delay` seconds old. The protocol `sessions` asks each
+    query with its time and again without it, which gives the result's `time_withheld`.
     """
     chosen = labelled(models)
     if not (chosen and isinstance(seeds, int) and seeds >= 1):
@@ -108,4 +109,8 @@ def compare(
     for done, (label, seed) in enumerate(fits, 1):
         step(f"Evaluating {label}, seed {seed} ({done} of {len(fits)})")
         runs[label].append(next(results))
-    return Evaluation(summarise(outings.benchmark, runs) | about | {"outings": summarise_outings(outings, runs)})
+    result = Evaluation(summarise(outings.benchmark, runs) | about | {"outings": summarise_outings(outings, runs)})
+    blind = {label: [run.time_withheld for run in each if run.time_withheld] for label, each in runs.items()}
+    if all(blind.values()):
+        result["time_withheld"] = {"models": summarise(outings.benchmark, blind)["models"]}
+    return result

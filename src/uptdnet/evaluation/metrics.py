@@ -106,6 +106,8 @@ def summarise(benchmark: Benchmark, runs: Mapping[str, Sequence[Run]]) -> dict[s
         "validation": benchmark.validation,
         "blind_time": benchmark.blind_time,
         "everyone": benchmark.everyone,
+        "filter": benchmark.filtered._asdict() if benchmark.filtered else None,
+        "columns": list(benchmark.followed),
         "train": int(benchmark.trains.sum()),
         "queries": len(user),
         "users": len(np.unique(user)),

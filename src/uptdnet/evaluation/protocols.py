@@ -1,8 +1,8 @@
-"""The two protocols: which rows train, which are asked about, and what a model is told of each."""
+"""The protocols: which rows train, which are asked about, and what a model is told of each."""
 
 import zlib
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -15,12 +15,25 @@ from uptdnet.data.relocate import located_before_split, located_by
 from uptdnet.data.splits import Split, by_sequence, by_time
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.errors import UptdnetError
+from uptdnet.evaluation.sessions import FEWEST_ROWS, TEST, TRAIN, VALIDATION, sessions_of
 from uptdnet.index.index import Index
 from uptdnet.models.query import LONGEST_HISTORY, History, Mode, Query
 from uptdnet.recommender.gazetteer import Names, find_city
 
-SPLITS: dict[str, Split] = {"temporal": by_time, "paper": by_sequence}
+# Each protocol, and how a model cuts validation rows of its own from that protocol's training rows.
+SPLITS: dict[str, Split] = {"temporal": by_time, "paper": by_sequence, "sessions": by_time}
 _PAPER_ROWS_A_PLACE, _PAPER_ROWS_A_USER = 10, 25
+_FILTERS = {
+    "paper": f"places with {_PAPER_ROWS_A_PLACE} check-ins, then users with {_PAPER_ROWS_A_USER}",
+    "sessions": f"places with {FEWEST_ROWS} check-ins, then users with {FEWEST_ROWS}, then sessions with 2",
+}
+
+
+class Filtered(NamedTuple):
+    """How many rows a protocol's filter took and left."""
+
+    dropped: int
+    kept: int
 
 
 class Question(NamedTuple):
@@ -52,6 +65,8 @@ class Benchmark:
     blind_time: bool = False
     validation: bool = False
     everyone: bool = False  # whether locals are asked too
+    filtered: Filtered | None = None
+    followed: tuple[str, ...] = ()  # the log's own columns that decided the split or the queries
 
     @cached_property
     def train(self) -> Log:
@@ -152,17 +167,62 @@ def _in_cities(log: Log, names: Sequence[str]) -> Log:
     return log.select(np.isin(log.city, cities) & np.isin(log.homes, cities)[log.user])
 
 
-def _paper_filter(log: Log) -> Log:
-    """Keep busy places, then busy users, in one pass."""
-    kept = np.bincount(log.place)[log.place] >= _PAPER_ROWS_A_PLACE
-    return log.select(kept & (np.bincount(log.user, kept)[log.user] >= _PAPER_ROWS_A_USER))
-
-
 def _away(log: Log, homes_from: Log) -> Bools:
     """Which rows lie outside the home that their user has in the other log. A user who is not there has none."""
     user = homes_from.users.numbers(log.users.ids)[log.user]
     city = homes_from.places.cities.numbers(log.places.cities.ids)[log.city]
     return np.asarray((user != UNKNOWN) & (city != homes_from.homes[user]))
+
+
+def _for_visitors(
+    log: Log, protocol: str, cities: Sequence[str] | None, validation: bool, everyone: bool | None
+) -> Benchmark:
+    """The protocols `temporal` and `paper`."""
+    split = SPLITS[protocol]
+    log = located_before_split(log, split, validation)
+    if cities:
+        log = _in_cities(log, cities)
+    unfiltered, filtered = log, None
+    if protocol == "paper":
+        log = log.select(log.busy(_PAPER_ROWS_A_PLACE, _PAPER_ROWS_A_USER))
+        filtered = Filtered(len(unfiltered) - len(log), len(log))
+    if validation and len(log):
+        log = log.select(split(log))
+    if not (len(log) and (trains := split(log)).any()):
+        raise UptdnetError(_nothing_to_ask(protocol, filtered))
+    log = located_by(log, trains)
+    asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
+    everyone = not asked.any() if everyone is None else everyone
+    return Benchmark(
+        protocol=protocol,
+        log=log,
+        trains=trains,
+        asked=np.flatnonzero(~trains if everyone else asked),
+        withheld=np.zeros(len(log.users), bool),
+        everyone=everyone,
+        filtered=filtered,
+    )
+
+
+def _for_sessions(log: Log, cities: Sequence[str] | None, validation: bool) -> Benchmark:
+    if cities:
+        log = _in_cities(located_by(log, sessions_of(log).part == TRAIN), cities)
+    (kept, part, asked), held_out = sessions_of(log), VALIDATION if validation else TEST
+    rows, followed = kept & (part <= held_out), tuple(each for each in ("split", "scored") if each in log.marks)
+    filtered = None if followed else Filtered(int((~kept).sum()), int(kept.sum()))
+    if not (trains := part[rows] == TRAIN).any():
+        raise UptdnetError(_nothing_to_ask("sessions", filtered))
+    log = located_by(log.select(rows), trains)
+    return Benchmark(
+        protocol="sessions",
+        log=log,
+        trains=trains,
+        asked=np.flatnonzero((asked & (part == held_out))[rows]),
+        withheld=np.zeros(len(log.users), bool),
+        everyone=True,
+        filtered=filtered,
+        followed=followed,
+    )
 
 
 def make_benchmark(
@@ -175,55 +235,37 @@ def make_benchmark(
     withhold_users: float = 0,
     everyone: bool | None = False,
 ) -> Benchmark:
-    """Split a log. With `validation`, the test rows are set aside, and the training rows are split the same way.
+    """Split a log. With `validation`, the test rows are set aside, and validation rows are asked about instead.
 
-    With `everyone`, locals' check-ins are asked about too; with None, only if no visitor's would be.
+    With `everyone`, locals' check-ins are asked about too; with None, only if no visitor's would be. The protocol
+    `sessions` always asks everyone.
     """
     if protocol not in SPLITS:
         raise UptdnetError(f"There is no protocol {protocol!r}. Choose {' or '.join(SPLITS)}.")
     if not 0 <= withhold_users < 1:
         raise UptdnetError(f"The share of users to withhold is from 0 to below 1, not {withhold_users}.")
-    split = SPLITS[protocol]
-    log = located_before_split(log, split, validation)
-    if cities:
-        log = _in_cities(log, cities)
-    unfiltered = log
-    if protocol == "paper":
-        log = _paper_filter(log)
-    if validation and len(log):
-        log = log.select(split(log))
-    if not (len(log) and (trains := split(log)).any()):
-        raise UptdnetError(_nothing_to_ask(protocol))
-    log = located_by(log, trains)
-    asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
-    everyone = not asked.any() if everyone is None else everyone
-    if everyone:
-        asked = ~trains
+    if protocol == "sessions":
+        whole = _for_sessions(log, cities, validation)
+    else:
+        whole = _for_visitors(log, protocol, cities, validation, everyone)
+    if not len(whole.asked):
+        raise UptdnetError(_nothing_to_ask(protocol, whole.filtered))
     # By a hash of the id, so that the same people are withheld from every model, seed and version of the log.
-    withheld = np.array([zlib.crc32(user.encode()) for user in log.users.ids]) < withhold_users * 2**32
-    trains &= ~withheld[log.user]
-    if not asked.any():
-        raise UptdnetError(_nothing_to_ask(protocol))
-    if not trains.any():
+    withheld = np.array([zlib.crc32(user.encode()) for user in whole.log.users.ids]) < withhold_users * 2**32
+    if not (trains := whole.trains & ~withheld[whole.log.user]).any():
         raise UptdnetError(f"Withholding {withhold_users} of the users leaves none to train on. Give a smaller share.")
-    return Benchmark(
-        protocol=protocol,
-        log=log,
-        trains=trains,
-        asked=np.flatnonzero(asked),
-        withheld=withheld,
-        blind_time=blind_time,
-        validation=validation,
-        everyone=everyone,
-    )
+    return replace(whole, trains=trains, withheld=withheld, blind_time=blind_time, validation=validation)
 
 
-def _nothing_to_ask(protocol: str) -> str:
-    filters = (
-        f" It keeps only places with {_PAPER_ROWS_A_PLACE} check-ins and users with {_PAPER_ROWS_A_USER};"
-        " the temporal protocol keeps all."
-    )
-    return (
-        f"The {protocol} protocol finds nothing to evaluate: it needs training rows, and later check-ins outside "
-        f"their users' home cities. `uptdnet inspect` shows who travels where.{filters if protocol == 'paper' else ''}"
-    )
+def _nothing_to_ask(protocol: str, filtered: Filtered | None) -> str:
+    needs = "later check-ins outside their users' home cities. `uptdnet inspect` shows who travels where"
+    if protocol == "sessions":
+        needs = "held-out rows that are marked as scored or, without that column, end a session at a known place"
+    message = f"The {protocol} protocol finds nothing to evaluate: it needs training rows, and {needs}."
+    if filtered and filtered.dropped:
+        message += f" {filter_note(protocol, *filtered)} The temporal protocol keeps all."
+    return message
+
+
+def filter_note(protocol: str, dropped: int, kept: int) -> str:
+    return f"The protocol's filter took {dropped:,} rows and left {kept:,}: it keeps {_FILTERS[protocol]}."

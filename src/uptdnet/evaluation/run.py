@@ -12,7 +12,7 @@ from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.outings import Outings
 from uptdnet.evaluation.protocols import SPLITS, Benchmark
 from uptdnet.models.base import FitOptions, Model
-from uptdnet.models.query import Query
+from uptdnet.models.query import Mode, Query
 from uptdnet.models.registry import make_model
 from uptdnet.progress import track
 
@@ -30,6 +30,7 @@ class Run:
     fit_seconds: float
     leak: str | None
     outings: Floats | None = None  # see `Outings.judge`
+    time_withheld: "Run | None" = None  # the same fit, asked again without the times
 
 
 def ranks_of(
@@ -50,11 +51,13 @@ def top_ten(query: Query, scores: Floats) -> Ints:
     return np.asarray(top[top < query.span.stop])
 
 
-def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0) -> Run:
-    """Ask a model that is fitted on `benchmark.train`."""
+def rank_targets(benchmark: Benchmark, model: Model, fit_seconds: float = 0, mode: Mode | None = None) -> Run:
+    """Ask a model that is fitted on `benchmark.train`, by default in the benchmark's own mode."""
     ranks, discovery_ranks = np.full((2, len(benchmark.asked)), np.inf)
     offered, listed = np.zeros((2, len(benchmark.train.places)), bool)
-    questions = enumerate(track(benchmark.questions(leak=bool(model.leak)), f"Asking {model.name}", len(ranks)))
+    questions = enumerate(
+        track(benchmark.questions(mode=mode, leak=bool(model.leak)), f"Asking {model.name}", len(ranks))
+    )
     while batch := list(islice(questions, _BATCH)):
         answers = model.score_batch([question.query for _, question in batch])
         for (index, (query, target, candidates)), scores in zip(batch, answers, strict=True):
@@ -81,12 +84,16 @@ def fit_timed(benchmark: Benchmark, task: tuple[Model, int, str]) -> tuple[Model
     return fit_on(benchmark, *task), time.perf_counter() - started
 
 
-def run_model(benchmark: Benchmark, task: tuple[Model, int, str], outings: Outings | None = None) -> Run:
+def run_model(benchmark: Benchmark, task: tuple[Model, int, str]) -> Run:
     """Fit and ask."""
-    fitted, seconds = fit_timed(benchmark, task)
-    run = rank_targets(benchmark, fitted, seconds)
-    return replace(run, outings=outings.judge(fitted)) if outings and len(outings.asked) and not fitted.leak else run
+    return rank_targets(benchmark, *fit_timed(benchmark, task))
 
 
 def run_with_outings(outings: Outings, task: tuple[Model, int, str]) -> Run:
-    return run_model(outings.benchmark, task, outings)
+    """Fit, and ask all that `evaluate` reports. Published figures for `sessions` are with the time and without it."""
+    benchmark = outings.benchmark
+    fitted, seconds = fit_timed(benchmark, task)
+    run = rank_targets(benchmark, fitted, seconds)
+    if benchmark.protocol == "sessions" and not benchmark.blind_time:
+        run = replace(run, time_withheld=rank_targets(benchmark, fitted, seconds, "predict"))
+    return replace(run, outings=outings.judge(fitted)) if len(outings.asked) and not fitted.leak else run

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from uptdnet.evaluation.metrics import METRICS
+from uptdnet.evaluation.protocols import filter_note
 from uptdnet.text import table
 
 _MOST_DESTINATIONS = 6
@@ -30,10 +31,13 @@ def _outings(outings: Mapping[str, Any]) -> list[str]:
     return [title, table(header, rows)] if rows else []
 
 
-def tables(evaluation: Mapping[str, Any]) -> str:
-    models = evaluation["models"]
+def _checkins(models: Mapping[str, Any], blind_time: bool, as_accuracy: bool) -> list[str]:
+    """The tables of one mode. Papers that use `sessions` call Rec@k Acc@k, and lead with Acc@1."""
     labels = {name: f"{name} [LEAK]" if figures["leak"] else name for name, figures in models.items()}
     best = max(models, key=lambda name: (not models[name]["leak"], models[name]["mrr"]))
+    recall, leading = ("Acc", ("rec@1", "mrr")) if as_accuracy else ("Rec", ("mrr",))
+    titles = {each: each.upper().replace("REC", recall) for each in METRICS}
+    others = [each for each in METRICS if each not in leading]
 
     overall = []
     for name, figures in models.items():
@@ -41,40 +45,61 @@ def tables(evaluation: Mapping[str, Any]) -> str:
         overall.append(
             [
                 labels[name],
-                with_interval(figures["mrr"], figures["intervals"]["mrr"]),
-                *(f"{figures[metric]:.3f}" for metric in (*METRICS[1:], "coverage")),
+                *(with_interval(figures[metric], figures["intervals"][metric]) for metric in leading),
+                *(f"{figures[metric]:.3f}" for metric in (*others, "coverage")),
                 f"{figures['fit_seconds']:.1f}",
                 with_interval(gap["mrr"], gap["interval"], "+") if gap else "-",
             ]
         )
+    header = ["Model", *(f"{titles[each]} (95% interval)" for each in leading), *(titles[each] for each in others)]
 
     slices = models[best]["slices"]
     destinations = sorted(
         (each for each in slices if each.startswith("to ")), key=lambda each: -slices[each]["queries"]
     )
     shown = [each for each in slices if each not in destinations] + destinations[:_MOST_DESTINATIONS]
-    sliced = [["(queries)", *(slices[title]["queries"] for title in shown)]]
-    sliced += [[labels[name], *(f"{models[name]['slices'][title]['mrr']:.3f}" for title in shown)] for name in models]
 
+    def sliced(metric: str) -> str:
+        rows = [["(queries)", *(slices[title]["queries"] for title in shown)]]
+        rows += [[labels[name], *(f"{models[name]['slices'][each][metric]:.3f}" for each in shown)] for name in models]
+        return table([f"{titles[metric]} by slice", *shown], rows)
+
+    return [
+        "Mode predict: the next check-in, asked a second after the last, with its time withheld."
+        if blind_time
+        else "Mode checkin: a check-in, given its time.",
+        table([*header, "Coverage", "Fit, s", f"MRR against {labels[best]}"], overall),
+        *map(sliced, leading),
+    ]
+
+
+def _heading(evaluation: Mapping[str, Any]) -> str:
     conditions = ", validation rows" * evaluation["validation"] + ", times withheld" * evaluation["blind_time"]
     if evaluation.get("live"):
         conditions += f", live with a delay of {evaluation['delay']:,g} s" if evaluation["delay"] else ", live"
     asked = "users, locals included" if evaluation["everyone"] else "visitors"
-    question = (
-        "predict: the next check-in, asked a second after the last"
-        if evaluation["blind_time"]
-        else "checkin: a check-in, given its time"
-    )
-    header = ["Model", "MRR (95% interval)", "Rec@1", "Rec@5", "Rec@10", "NDCG@10", "Coverage", "Fit, s"]
+    lines = [
+        f"Protocol {evaluation['protocol']}{conditions}: {evaluation['train']:,} training rows, and "
+        f"{evaluation['queries']:,} queries from {evaluation['users']:,} {asked} "
+        f"({evaluation['unreachable']:,} for places that no model could know)."
+    ]
+    if evaluation["filter"]:
+        lines.append(filter_note(evaluation["protocol"], **evaluation["filter"]))
+    if evaluation["columns"]:
+        lines.append(f"It follows the log's own columns ({', '.join(evaluation['columns'])}), and filters nothing.")
+    return "\n".join(lines)
+
+
+def tables(evaluation: Mapping[str, Any]) -> str:
+    models, is_sessions = evaluation["models"], evaluation["protocol"] == "sessions"
+    outings = _outings(evaluation.get("outings", {"queries": 0, "models": {}}))
+    checkins = _checkins(models, evaluation["blind_time"], is_sessions)
+    if "time_withheld" in evaluation:
+        checkins += _checkins(evaluation["time_withheld"]["models"], True, is_sessions)
     return "\n\n".join(
         [
-            f"Protocol {evaluation['protocol']}{conditions}: {evaluation['train']:,} training rows, and "
-            f"{evaluation['queries']:,} queries from {evaluation['users']:,} {asked} "
-            f"({evaluation['unreachable']:,} for places that no model could know).",
-            *_outings(evaluation.get("outings", {"queries": 0, "models": {}})),
-            f"Mode {question}.",
-            table([*header, f"MRR against {labels[best]}"], overall),
-            table(["MRR by slice", *shown], sliced),
-            *(f"{labels[name]}: {figures['leak']}" for name, figures in models.items() if figures["leak"]),
+            _heading(evaluation),
+            *([*checkins, *outings] if is_sessions else [*outings, *checkins]),
+            *(f"{name} [LEAK]: {figures['leak']}" for name, figures in models.items() if figures["leak"]),
         ]
     )
