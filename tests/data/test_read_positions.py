@@ -51,7 +51,7 @@ def test_a_place_is_where_most_of_its_rows_put_it(points):
 def test_the_city_of_a_bad_fix_does_not_fill_a_gap(caplog):
     log = read_checkins(seen_at([MADRID, LISBON, LISBON], venue_city=["Madrid", None, None]))
     assert log.places.cities.ids == ["Lisbon"]
-    assert "over a degree apart" in caplog.text
+    assert "over 25 km apart" in caplog.text
 
 
 def test_rows_that_agree_cost_nothing(log):

@@ -19,11 +19,12 @@ from uptdnet.data.databases import is_address
 from uptdnet.data.log import Log
 from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
+from uptdnet.data.reading.clashes import check_far_apart, part_restarted_ids
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.events import Events
 from uptdnet.data.reading.layouts import MARKS, Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.models import is_model, read_stored, stored_log
-from uptdnet.data.reading.places import check_not_swapped, part_restarted_ids, place_table
+from uptdnet.data.reading.places import check_not_swapped, place_table
 from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
 from uptdnet.data.reading.sql import refuse_stray_addresses, run_queries
@@ -78,8 +79,6 @@ def _read_rows(
     required = ("user", "poi", "time") if places or models else ("user", "poi", "time", "lat", "lon")
     tables = [source for source in sources if not is_model(source)]
     rows = reader.read(tables, Wanted(False, required, chosen, layout), events.columns)
-    if rows is not None and any(origin.layout.ids_restart for origin in reader.origins):
-        rows = part_restarted_ids(rows, reader.notes)
     stored = [read_stored(model, reader, chosen) for model in models]
     if not (parts := [each for each in (rows, *(each for each, _ in stored)) if each is not None]):
         names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
@@ -88,7 +87,10 @@ def _read_rows(
     located = models or any("lat" in origin.fields for origin in reader.origins)
     listing = reader.read(places, Wanted(True, ("poi",) if located else ("poi", "lat", "lon"), chosen, layout))
     reader.notes += _columns_used(reader.origins, chosen)
-    return rows, rows.clear().drop("user", "time") if listing is None else listing, [each for _, each in stored]
+    listing = rows.clear().drop("user", "time") if listing is None else listing
+    if not models:  # A model file's ids are in use, and stay as they are.
+        rows, listing = part_restarted_ids(rows, listing, reader.origins, reader.notes)
+    return rows, listing, [each for _, each in stored]
 
 
 def _finished(log: Log, all_public: bool, store: str | os.PathLike[str] | None) -> Log:
@@ -182,15 +184,16 @@ def read_checkins(
     rows, listing, stored = _read_rows(
         reader, *run_queries(sources, places, query, places_query), chosen, layout, events
     )
+    insisted = bool(chosen.keys() & {"lat", "lon"})
     for each in (rows, listing):
-        doubts += check_not_swapped(each, reader.origins, insisted=bool(chosen.keys() & {"lat", "lon"}))
+        doubts += check_not_swapped(each, reader.origins, insisted)
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
     rows = rows.with_columns(blame({Fault.FUTURE: pl.col("time") > last_credible(rows["time"])}))
 
     progress.step("Finding places and cities")
     rows, listing = (read_declared(each, reader.origins, doubts) for each in (rows, listing))
     table, disputes = place_table(rows, listing, stored, reader.origins, doubts)
-    doubts += check_opening_hours(table)
+    doubts += check_far_apart([rows, listing, *stored], table, reader.origins, insisted) + check_opening_hours(table)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))

@@ -15,14 +15,14 @@ _USUAL = {
     "place venue spot business item location",
     "time": "time timestamp datetime utctimestamp timestamputc utctime timeutc datetimeutc utcdatetime checkintime "
     "checkintimestamp checkedinat checkinat visitedat visittime eventtime localtime localtimestamp unixtime "
-    "timestampms timems epoch ts createdat when",
+    "timestampms timems epoch ts createdat when starttime startedat arrivaltime arrivedat",
     "date": "date checkindate visitdate day",
     "offset": "utcoffset timezoneoffset timeoffset tzoffset utcoffsetminutes offsetminutes offset",
     "lat": "lat latitude venuelat venuelatitude placelat placelatitude poilat poilatitude",
     "lon": "lon lng longitude long venuelon venuelng venuelongitude placelon placelng placelongitude poilon poilng "
     "poilongitude",
     "city": "city cityname metro metroarea venuecity placecity poicity crosscitymode",
-    "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicatname "
+    "category": "category categoryname venuecategory venuecategoryname placecategory poicategory poicatname poicat "
     "spotcateg spotcategories spotcategory venuecategories categories "
     "categoryid venuecategoryid",
     "name": "venuename placename poiname spotname businessname locationname name",
@@ -171,6 +171,6 @@ class Wanted:
                 return f"{source} has no column {name!r}. The nearest names are: {nearest_names(name, header[:200])}."
         listed = ", ".join(name.strip()[:40] for name in header[:30]) or "none"
         cure = " ".join(f"--column {each}=NAME" for each in missing)
-        if set(missing) <= {"lat", "lon"} and not self.of_places:
-            cure += ", or --places FILE if the places are a table of their own"
+        if {"lat", "lon"} & set(missing) and not self.of_places:
+            cure += ". Coordinates may instead come from a table of places, with --places FILE"
         return f"{source} has no column for {', '.join(missing)}. Its columns are: {listed}. Add {cure}."

@@ -12,7 +12,7 @@ from uptdnet.data.log import Log
 from uptdnet.data.reading.categories import BEFORE_ITEM
 from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import Wanted
-from uptdnet.data.reading.rows import RowReader
+from uptdnet.data.reading.rows import FAULTS, RowReader
 from uptdnet.data.reading.sources import path_of
 from uptdnet.data.stored import is_model_file, log_from, read_file
 
@@ -46,4 +46,5 @@ def read_stored(
     places = places.with_columns(category=BEFORE_ITEM + pl.col("categories").list.join(BEFORE_ITEM))
     places = places.with_columns(pl.lit(None, places[each].dtype).alias(each) for each in left_out if each in places)
     places = places.with_columns(pl.col(each).cast(reader.types[each]) for each in ("poi", "city", "category", "name"))
-    return reader.read([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None)), places
+    read = reader.read([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None))
+    return read, places.with_columns(source=pl.lit(len(reader.origins) - 1, pl.UInt32), fault=pl.lit(None, FAULTS))

@@ -6,7 +6,7 @@ import numpy as np
 import polars as pl
 
 from uptdnet.data.kinds import interpret
-from uptdnet.data.metros import km_to_town, metro_names
+from uptdnet.data.metros import km_to_town
 from uptdnet.data.positions import agreed_cities, agreed_positions, disputed
 from uptdnet.data.reading.categories import split_categories
 from uptdnet.data.reading.layouts import OTHER
@@ -16,7 +16,6 @@ from uptdnet.errors import UptdnetError
 
 _SAMPLE = 2_000
 _NOWHERE_KM, _IN_TOWN_KM = 50, 15
-_ANOTHER_PLACE_DEGREES = 1.0
 
 
 def _first(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
@@ -80,10 +79,9 @@ def _stated(tables: list[pl.DataFrame], *columns: str) -> list[pl.DataFrame]:
     return [_first(table, list(columns)) for table in tables if columns[0] in table]
 
 
-def _positions(rows: pl.DataFrame, tables: list[pl.DataFrame], doubts: list[str]) -> pl.DataFrame:
+def _positions(rows: pl.DataFrame, tables: list[pl.DataFrame]) -> pl.DataFrame:
     fixes = rows.select("poi", "time", "lat", "lon", "fault").filter(USABLE).drop_nulls(["lat", "lon"])
     is_disputed = disputed(fixes, ["lat", "lon"])
-    doubts += _moved(fixes.filter(is_disputed))
     plain = fixes.select("poi", "lat", "lon").filter(~is_disputed).unique("poi")
     return _ranked(*_stated(tables, "lat", "lon"), plain, agreed_positions(fixes.filter(is_disputed)))
 
@@ -96,7 +94,7 @@ def place_table(
     A table of places outranks the places of a model file, and both outrank the check-ins.
     """
     tables = [listing.filter(USABLE), *stored]
-    table = _positions(rows, tables, doubts)
+    table = _positions(rows, tables)
     rows = without_members_own(rows, table, origins, doubts)
     usable = rows.filter(USABLE)
     is_disputed = disputed(usable, ["lat", "lon", "city"])
@@ -123,26 +121,6 @@ def place_table(
     for columns in (("lat", "lon"), ("city",)):
         disputes = disputes.update(_ranked(*_stated(tables, *columns)), on="poi")
     return table.sort("poi"), disputes.filter(disputed(disputes, ["lat", "lon", "city"]))
-
-
-def _moved(rows: pl.DataFrame) -> list[str]:
-    """A doubt, if one id seems to stand for several places."""
-    lat, lon = pl.col("lat"), pl.col("lon").abs()  # The sign of a longitude flips at the date line.
-    spread = rows.group_by("poi").agg(degrees=pl.max_horizontal(lat.max() - lat.min(), lon.max() - lon.min()))
-    count = (spread["degrees"] > _ANOTHER_PLACE_DEGREES).sum()
-    doubt = f"{count:,} place ids have rows over a degree apart. Each took the position that most of its rows agree on."
-    return [doubt] if count else []
-
-
-def part_restarted_ids(rows: pl.DataFrame, notes: list[str]) -> pl.DataFrame:
-    """Where place ids start afresh in each city's file, put the file's metro area before them."""
-    middles = rows.group_by("source").agg(pl.col("lat", "lon").median()).drop_nulls()
-    metros = metro_names(middles["lat"].to_numpy(), middles["lon"].to_numpy()) if len(middles) > 1 else []
-    if len(set(metros)) < 2:
-        return rows
-    notes.append(f"Place ids restart in each city's file, so each has its city before it, as in {min(metros)}/1.")
-    metro = pl.col("source").replace_strict(middles["source"], metros, default="")
-    return rows.with_columns(poi=pl.format("{}/{}", metro, pl.col("poi").cast(pl.String)).cast(rows["poi"].dtype))
 
 
 def check_not_swapped(rows: pl.DataFrame, origins: Sequence[Origin], insisted: bool) -> list[str]:

@@ -1,5 +1,6 @@
 """Typed rows from tables, each with its source, its line and the first reason why it cannot be used."""
 
+import os
 import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
@@ -48,6 +49,7 @@ class Origin:
     fields: dict[str, int]
     layout: Layout
     chosen: Mapping[str, str]  # see `Wanted`
+    path: str  # with the table's name
 
     def column(self, name: str) -> str:
         return self.table.header[self.fields[name]].strip()
@@ -78,7 +80,7 @@ class RowReader:
     ) -> pl.DataFrame | None:
         """The rows of all the sources, or None if they have none. `events` finds the `EVENT` columns in a header."""
         batches = []
-        for table in (table for source in sources for table in open_tables(source, wanted, self.encoding)):
+        for source, table in ((each, table) for each in sources for table in open_tables(each, wanted, self.encoding)):
             if not self.is_quiet:
                 progress.step(f"Reading {table.name}")
             fields = wanted.require(table.header, table.name)
@@ -87,7 +89,8 @@ class RowReader:
                 for key, at in wanted.others(table.header, fields).items()
                 if table.header[at] not in table.nested
             }
-            origin = Origin(table, fields, wanted.layout_of(table.header), wanted.chosen)
+            path = f"{source if isinstance(source, str | os.PathLike) else ''} {table.name}"
+            origin = Origin(table, fields, wanted.layout_of(table.header), wanted.chosen, path)
             self.origins.append(origin)
             self.notes += table.notes
             with blaming(table.name):

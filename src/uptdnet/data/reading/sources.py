@@ -59,7 +59,7 @@ def _open_file(path: Path, wanted: Wanted, encoding: str | None) -> list[Table]:
         table = (open_json_array if records["array"] else open_json_lines)(data, codec, name)
     else:
         table = open_delimited(data, codec, name, wanted)
-    if not encoding and not codec.lower().startswith("utf"):
+    if not encoding and not codec.lower().startswith("utf") and not data.isascii():
         note = f"{name} is not UTF-8 and was read as {codec}. If its names look wrong, give --encoding."
         table = replace(table, notes=(*table.notes, note))
     return [table]
