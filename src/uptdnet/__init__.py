@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from uptdnet.models.base import Settings as Settings
     from uptdnet.models.query import Query as Query
     from uptdnet.parallel import cluster as cluster
+    from uptdnet.planner.request import Plan as Plan
+    from uptdnet.planner.request import PlanRequest as PlanRequest
     from uptdnet.recommender.recommender import Recommender as Recommender
     from uptdnet.recommender.recommender import fit as fit
     from uptdnet.recommender.recommender import load as load
@@ -29,6 +31,8 @@ _MODULES = {
     "FitOptions": "models.base",
     "Log": "data.log",
     "Model": "models.base",
+    "Plan": "planner.request",
+    "PlanRequest": "planner.request",
     "Query": "models.query",
     "Recommender": "recommender.recommender",
     "Request": "recommender.request",

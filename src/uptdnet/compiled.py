@@ -16,7 +16,13 @@ from uptdnet.progress import step
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Not the whole of fastmath: a missing position is NaN, and has to stay recognisable.
-_OPTIONS: Any = {"error_model": "numpy", "fastmath": {"contract", "reassoc", "arcp", "nsz"}, "no_cfunc_wrapper": True}
+# No loop allocates, so none needs Numba's runtime, whose counting of references can take a third of the time.
+_OPTIONS: Any = {
+    "error_model": "numpy",
+    "fastmath": {"contract", "reassoc", "arcp", "nsz"},
+    "no_cfunc_wrapper": True,
+    "_nrt": False,
+}
 # Numba's cache notices a change to a function's own file alone, and not to the constants and helpers that it takes
 # from others, nor to whether indexes are checked. So the name that a function is cached under depends on all of them.
 _SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))

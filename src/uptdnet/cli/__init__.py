@@ -4,7 +4,7 @@ import sys
 
 import typer
 
-from uptdnet.cli import compare, demo, download, evaluate, fit, inspect, models, recommend, reproduce, serve, tune
+from uptdnet.cli import compare, demo, download, evaluate, fit, inspect, models, plan, recommend, reproduce, serve, tune
 from uptdnet.cli.cluster import on_cluster
 from uptdnet.cli.output import command_output
 from uptdnet.errors import UptdnetError
@@ -23,6 +23,7 @@ for command in (
     on_cluster(fit.fit),
     compare.compare,
     on_cluster(recommend.recommend),
+    on_cluster(plan.plan),
     serve.serve,
     on_cluster(evaluate.evaluate),
     on_cluster(tune.tune),

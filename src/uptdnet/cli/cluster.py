@@ -11,6 +11,7 @@ from typing import Annotated, Any
 import typer
 
 from uptdnet import parallel
+from uptdnet.cli.signatures import with_parameters
 
 _OPTION = inspect.Parameter(
     "cluster",
@@ -43,7 +44,4 @@ def on_cluster(command: Callable[..., None]) -> Callable[..., None]:
         with parallel.cluster(cluster, gpus=int(arguments.get("device", "cpu").startswith("cuda"))):
             command(**arguments)
 
-    parameters = [*inspect.signature(command).parameters.values(), _OPTION]
-    with_cluster.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_cluster.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_cluster
+    return with_parameters(with_cluster, [*inspect.signature(command).parameters.values(), _OPTION])

@@ -1,10 +1,11 @@
 """`uptdnet evaluate`."""
 
+from pathlib import Path
 from typing import Annotated
 
 import typer
 
-from uptdnet.cli.options import AsJson, Cities, Device, Protocol, Seeds, SettingPairs, settings_from
+from uptdnet.cli.options import AsJson, Cities, Device, Seeds, SettingPairs, settings_from
 from uptdnet.cli.output import show, show_json
 from uptdnet.cli.reading import ReadLog, reads_log
 from uptdnet.errors import UptdnetError
@@ -13,7 +14,13 @@ from uptdnet.errors import UptdnetError
 @reads_log
 def evaluate(
     read: ReadLog,
-    protocol: Protocol = "temporal",
+    protocol: Annotated[
+        str,
+        typer.Option(
+            help="temporal, as a deployment meets it; paper, the UPTDNet paper's; sessions, the field's; "
+            "or trips, for plans."
+        ),
+    ] = "temporal",
     model: Annotated[
         list[str] | None, typer.Option(help="Repeat for more. By default uptdnet-plus and three counting baselines.")
     ] = None,
@@ -34,6 +41,9 @@ def evaluate(
     delay: Annotated[
         float, typer.Option(metavar="SECONDS", help="With --live, other people's count once they are this old.")
     ] = 0,
+    predictions: Annotated[
+        Path | None, typer.Option(help="With --protocol trips, other methods' predictions for a paired test.")
+    ] = None,
     device: Device = "cpu",
     as_json: AsJson = False,
 ) -> None:
@@ -41,7 +51,7 @@ def evaluate(
     from uptdnet.evaluation import evaluate as evaluation
     from uptdnet.models.registry import make_model
 
-    models = evaluation.labelled(model)
+    models = evaluation.labelled(model or evaluation.default_models(protocol))
     for key, value in settings_from(settings).items():
         takers = [label for label, each in models.items() if key in type(each.settings).model_fields]
         if not takers:
@@ -60,6 +70,7 @@ def evaluate(
         live=live,
         delay=delay,
         device=device,
+        predictions=predictions,
     )
     if as_json:
         show_json(result)

@@ -1,5 +1,6 @@
 """Comparing models on a log."""
 
+import os
 from collections.abc import Mapping, Sequence
 from typing import Any
 
@@ -9,9 +10,11 @@ from uptdnet.errors import UptdnetError
 from uptdnet.evaluation.metrics import summarise, summarise_outings
 from uptdnet.evaluation.outings import Outings, by_own_kinds
 from uptdnet.evaluation.protocols import make_benchmark
+from uptdnet.evaluation.published import score_predictions
 from uptdnet.evaluation.replay import replay
 from uptdnet.evaluation.run import Run, run_with_outings
 from uptdnet.evaluation.tables import tables
+from uptdnet.evaluation.trips import evaluate_trips, find_trips
 from uptdnet.models.base import Model, check_takes_live_data
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
@@ -25,6 +28,10 @@ class Evaluation(dict[str, Any]):
 
     def __str__(self) -> str:
         return tables(self)
+
+
+def default_models(protocol: str) -> Sequence[str]:
+    return [DEFAULT_MODEL] if protocol == "trips" else DEFAULT_MODELS
 
 
 def labelled(models: Sequence[ModelLike] | Mapping[str, ModelLike] | None) -> dict[str, Model]:
@@ -66,6 +73,7 @@ def evaluate(
     live: bool = False,
     delay: float = 0,
     device: str = "cpu",
+    predictions: str | os.PathLike[str] | None = None,
 ) -> Evaluation:
     """Fit each model on the earlier rows of a log, with seeds 0, 1…, and rank visitors' later check-ins and outings.
 
@@ -73,11 +81,20 @@ def evaluate(
     training rows, which is what to use for any choice. `withhold_users` keeps that share of users out of training.
     `everyone` asks about locals too, as is done anyway where nobody travels. With `live`, a query also sees
     everyone's earlier check-ins: other people's once they are `delay` seconds old. The protocol `sessions` asks each
-    query with its time and again without it, which gives the result's `time_withheld`.
+    query with its time and again without it, which gives the result's `time_withheld`. The protocol `trips` scores
+    whole plans, and compares them with any other methods' `predictions`.
     """
-    chosen = labelled(models)
+    chosen = labelled(default_models(protocol) if models is None else models)
     if not (chosen and isinstance(seeds, int) and seeds >= 1):
         raise UptdnetError("An evaluation needs at least one model and one seed.")
+    if protocol == "trips":
+        if cities or blind_time or withhold_users or live or delay:
+            raise UptdnetError("The trips protocol takes no --cities, --blind-time, --withhold-users or --live.")
+        trips = find_trips(read_checkins(log), validation)
+        trips, others = score_predictions(predictions, trips) if predictions else (trips, {})
+        return Evaluation(evaluate_trips(trips, chosen, seeds, device, others))
+    if predictions:
+        raise UptdnetError("--predictions is a setting of --protocol trips. Add that.")
     if live:
         _check_live(chosen, protocol, withhold_users, delay)
     elif delay:

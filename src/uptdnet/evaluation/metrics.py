@@ -54,11 +54,13 @@ def _with_intervals(
     }
 
 
-def _figures(names: Sequence[str], values: Floats, user: Ints) -> dict[str, dict[str, Any]]:
+def figures_of(
+    names: Sequence[str], values: Floats, user: Ints, metrics: Sequence[str] = METRICS
+) -> dict[str, dict[str, Any]]:
     """Each model's figures on some queries. `values` has shape (query, model, metric)."""
     means, resampled = values.mean(axis=0), resampled_means(values, user)
     return {
-        name: {"queries": len(user), **_with_intervals(METRICS, names, index, means, resampled)}
+        name: {"queries": len(user), **_with_intervals(metrics, names, index, means, resampled)}
         for index, name in enumerate(names)
     }
 
@@ -88,11 +90,11 @@ def summarise(benchmark: Benchmark, runs: Mapping[str, Sequence[Run]]) -> dict[s
 
     values, discovery = values_of("ranks"), values_of("discovery_ranks")
     slices = {
-        title: _figures(names, (discovery if title == "discovery" else values)[held], user[held])
+        title: figures_of(names, (discovery if title == "discovery" else values)[held], user[held])
         for title, held in benchmark.slices.items()
         if held.any()
     }
-    models = _figures(names, values, user)
+    models = figures_of(names, values, user)
     for name, figures in models.items():
         figures |= {
             "coverage": float(np.mean([run.coverage for run in runs[name]])),

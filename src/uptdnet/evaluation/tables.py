@@ -90,7 +90,29 @@ def _heading(evaluation: Mapping[str, Any]) -> str:
     return "\n".join(lines)
 
 
+def _trips(evaluation: Mapping[str, Any]) -> str:
+    models = evaluation["models"]
+    best = max(models, key=lambda name: models[name]["inner_f1"])
+    slices = models[best]["slices"]
+    cities = sorted(slices, key=lambda city: -slices[city]["queries"])[:_MOST_DESTINATIONS]
+    overall, sliced = [], [["(trips)", *(slices[city]["queries"] for city in cities)]]
+    for name, figures in models.items():
+        gap = figures["differences"].get(best)
+        shown = (with_interval(figures[each], figures["intervals"][each]) for each in ("inner_f1", "f1"))
+        overall.append([name, *shown, with_interval(gap["inner_f1"], gap["interval"], "+") if gap else "-"])
+        sliced.append([name, *(f"{figures['slices'][city]['inner_f1']:.3f}" for city in cities)])
+    header = ["Method", "F1 on inner stops (95% interval)", "F1 with the given ends", f"Inner F1 against {best}"]
+    title = (
+        f"Protocol trips{', validation trips' * evaluation['validation']}: {evaluation['queries']:,} trips by "
+        f"{evaluation['users']:,} users, in {evaluation['folds']} folds. A model's figures are those of its plans in "
+        "the mode predict."
+    )
+    return "\n\n".join([title, table(header, overall), table(["Inner F1 by city", *cities], sliced)])
+
+
 def tables(evaluation: Mapping[str, Any]) -> str:
+    if evaluation["protocol"] == "trips":
+        return _trips(evaluation)
     models, is_sessions = evaluation["models"], evaluation["protocol"] == "sessions"
     outings = _outings(evaluation.get("outings", {"queries": 0, "models": {}}))
     checkins = _checkins(models, evaluation["blind_time"], is_sessions)

@@ -29,9 +29,13 @@ class CityLayout:
         lon = (lon - lon[0] + 180) % 360 - 180 + lon[0]  # A city may lie across the date line.
         middle = round(float(np.median(lat)), 2), round(float(np.median(lon)), 2)  # Reasons tell of it, so it is rough.
         self.origin = *middle, KM_A_DEGREE * float(np.cos(np.radians(middle[0])))  # and the km in a degree east
-        self.x = ((lon - middle[1]) * self.origin[2]).astype(np.float32)
-        self.y = ((lat - middle[0]) * KM_A_DEGREE).astype(np.float32)
+        self.x, self.y = self.on_map(lat, lon)
         self._cells: dict[float, Ints] = {}
+
+    def on_map(self, lat: Floats | float, lon: Floats | float) -> tuple[Floats, Floats]:
+        east, north = np.subtract(lon, self.origin[1]), np.subtract(lat, self.origin[0])
+        east -= 360 * np.rint(east / 360)
+        return (east * self.origin[2]).astype(np.float32), (north * KM_A_DEGREE).astype(np.float32)
 
     def around(self, km: float, values: Floats) -> Floats:
         """The sum of the values of the other places in a square of this width around each place."""

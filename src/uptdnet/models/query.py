@@ -87,6 +87,7 @@ class Query:
     # A model may ignore both, or use them to spend its effort where it counts.
     prior: Floats | None = None  # float32
     k: int = 10
+    in_plan: bool = False  # If so, the hour and the way there are the planner's business, and not ranking's.
 
     span: slice = field(init=False)  # the numbers of the city's known places
     extras: Ints = field(init=False)  # for each extra, the row of the history where it first stands

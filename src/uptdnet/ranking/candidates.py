@@ -95,7 +95,7 @@ def _rules(query: Query, wishes: Wishes) -> list[Rule]:
     rules = wishes.filters.copy()
     if wishes.new_only:
         rules.append(Rule(~query.visited(), "already visited, and new_only is set"))
-    if query.mode == "suggest" and (hours := query.index.derived(timetable, query.city)):
+    if query.mode == "suggest" and not query.in_plan and (hours := query.index.derived(timetable, query.city)):
         rules.append(Rule(hours.open_at(query.time), "shut at this time"))
     return rules
 
@@ -108,10 +108,13 @@ def prior_of(query: Query, wishes: Wishes) -> Floats:
     priors, known = query.index.derived(_priors, query.city), query.size - len(query.extras)
     if query.mode == "suggest":
         prior = worths(query, wishes).copy()
-        prior[:known] *= query.index.derived(_timely, query.city, local_hour(query.time, query.offset))
+        if query.in_plan:
+            prior[:known] *= priors.plain * priors.going
+        else:
+            prior[:known] *= query.index.derived(_timely, query.city, local_hour(query.time, query.offset))
         if not (query.near or (query.slots >= 0).any()):
             prior[:known] *= priors.for_newcomers
-        if _has_just_eaten(query):
+        if not query.in_plan and _has_just_eaten(query):
             prior[:known] *= priors.after_a_meal
     else:
         prior = query.visited().astype(np.float32)

@@ -53,6 +53,18 @@ class Timetable:
         is_open[entry[(start <= time) & (time < end)]] = False
         return is_open[self._entry]
 
+    def are_known(self, slots: Ints) -> Bools:
+        return np.array([entry in self._hours for entry in self._entry[slots].tolist()], bool)
+
+    def open_throughout(self, slots: Ints, times: Ints, length: int) -> Bools:
+        """(slot, time): whether it is open for `length` from each time on. The times are in order, within a day."""
+        entry, start, end = self._shut_on(times.item(0) // DAY)
+        row, period = np.nonzero(self._entry[slots][:, None] == entry)
+        shut = np.zeros((len(slots), len(times) + 1), np.int32)
+        np.add.at(shut, (row, times.searchsorted(start[period] - length, "right")), 1)
+        np.add.at(shut, (row, times.searchsorted(end[period])), -1)
+        return np.asarray(shut.cumsum(axis=1)[:, :-1] == 0)
+
     def shuts(self, slots: Ints, time: int) -> Ints:
         """When each of these open places next shuts: 0 if its hours are not known, or if that is not within a day."""
         entry, start, _ = self._shut_on(time // DAY)

@@ -16,17 +16,17 @@ from uptdnet.models.query import Query
 PAGE, PER_PAGE = 10, 3  # By default, `suggest` lists at most three places of a category in every ten.
 _SOFTENING = 6  # Where plain scores have to be weighed, the best places count 1/6, 1/7 and so on.
 _POOL = 50  # how many candidates a varied list is first chosen from, besides three for each result
-_CATEGORY, _NAME, _KIND = range(3)
+CATEGORY, NAME, _KIND = range(3)
 
 
-def _best(values: Floats, count: int) -> Ints:
+def best_of(values: Floats, count: int) -> Ints:
     """The indexes of the `count` largest. Of equal ones, the earlier comes first."""
     last = -min(count, len(values))
     good: Ints = (values >= np.partition(values, last)[last]).nonzero()[0]
     return good.take((-values.take(good)).argsort(kind="stable")[:count])
 
 
-def _groups(index: Index, number: int) -> Ints:
+def groups_of(index: Index, number: int) -> Ints:
     """(3, slot): each place's category, name and kind, as numbers."""
     places, span = index.log.places, index.log.places.span(number)
     names = Vocabulary(dict.fromkeys(filter(None, places.name[span]))).numbers(places.name[span])
@@ -55,8 +55,8 @@ def _vary(
                     continue
                 slot, category, name, kind = slots[best[item]], 0, 0, 0
                 for other in on_page[:count]:
-                    category += groups[_CATEGORY, other] == groups[_CATEGORY, slot] != UNKNOWN
-                    name += groups[_NAME, other] == groups[_NAME, slot] != UNKNOWN
+                    category += groups[CATEGORY, other] == groups[CATEGORY, slot] != UNKNOWN
+                    name += groups[NAME, other] == groups[NAME, slot] != UNKNOWN
                     kind += groups[_KIND, other] == groups[_KIND, slot]
                 has_room = (leeway > 0 or kind <= PAGE * shares[groups[_KIND, slot]]) and (leeway > 1 or not name)
                 if has_room and category < limit:
@@ -69,22 +69,22 @@ def _vary(
 
 
 def _varied(query: Query, slots: Ints, values: Floats, most: int) -> Ints:
-    groups, listed = query.index.derived(_groups, query.city), np.empty(min(query.k, len(slots)), np.intp)
+    groups, listed = query.index.derived(groups_of, query.city), np.empty(min(query.k, len(slots)), np.intp)
     if len(query.extras):
         extras = np.full((3, len(query.extras)), UNKNOWN, np.int32)
-        extras[_CATEGORY] = query.history.category[query.extras]
+        extras[CATEGORY] = query.history.category[query.extras]
         groups = np.concatenate([groups, extras], axis=1)
     pool = _POOL + 3 * query.k
     for count in pool, 10 * pool, len(slots):
-        best = _best(values, count)
+        best = best_of(values, count)
         shares, work = np.zeros(len(KINDS) + 1), np.zeros((2, len(best)), np.intp)
         if _vary(slots, values, best, groups, most, shares, work, listed) or count >= len(slots):
             break
     return listed
 
 
-def top(model: Model, query: Query, scores: Floats, max_per_category: int | None = None) -> tuple[Ints, Floats]:
-    """The slots of the list, and the score that is shown for each."""
+def chances_of(model: Model, query: Query, scores: Floats) -> tuple[Ints, Floats]:
+    """The candidates' slots, and their scores as weighed by the prior."""
     assert query.prior is not None
     slots = (query.prior > 0).nonzero()[0]
     if not len(slots):
@@ -95,11 +95,20 @@ def top(model: Model, query: Query, scores: Floats, max_per_category: int | None
     if model.logits:
         values = np.exp(values - best) * prior
         values /= values.sum()
-    elif query.mode == "suggest" or (prior != 1).any():  # A plain score has no scale to weigh it on, but its rank has.
+    elif query.mode == "suggest" or query.in_plan or (prior != 1).any():
+        # A plain score has no scale to weigh it on, but its rank has.
         values = prior / (len(values) + _SOFTENING - np.sort(values).searchsorted(values, "right"))
         values /= values.sum()
+    return slots, values
+
+
+def top(model: Model, query: Query, scores: Floats, max_per_category: int | None = None) -> tuple[Ints, Floats]:
+    """The slots of the list, and the score that is shown for each."""
+    slots, values = chances_of(model, query, scores)
+    if not len(slots):
+        return slots, values
     if query.mode == "suggest" if max_per_category is None else max_per_category < query.k:
         order = _varied(query, slots, values, max_per_category or 0)
     else:
-        order = _best(values, query.k)
+        order = best_of(values, query.k)
     return slots.take(order), values.take(order)

@@ -7,6 +7,7 @@ import numpy as np
 
 from uptdnet.data.geo import distance_km
 from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.models.query import Query
 from uptdnet.ranking.candidates import Wishes, all_rules
 from uptdnet.recommender.asked import Asked
 from uptdnet.recommender.gazetteer import Gazetteer
@@ -41,6 +42,16 @@ def _on_candidates(
     return (f"Candidates left out as {why}: {', '.join(map(repr, each))}." for why, each in missing.items())
 
 
+def why_empty(query: Query, wishes: Wishes) -> str | None:
+    """The rule that leaves no place."""
+    left = np.ones(query.size, bool)
+    for number, (passes, failure) in enumerate(all_rules(query, wishes)):
+        if not (left := left & passes).any():
+            cure = " `fit --all-public` or a table of places declares venues." * (failure == "private")
+            return f"all {'remaining ' * (number > 1)}places are {failure}.{cure}"
+    return None
+
+
 def why_missing(asked: Asked, gazetteer: Gazetteer, wishes: Wishes, listed: list[int]) -> Iterator[str]:
     """On a position far from the city, on each of `candidates` that is not returned, and on an empty list."""
     query, candidates = asked.query, asked.request.candidates
@@ -48,10 +59,5 @@ def why_missing(asked: Asked, gazetteer: Gazetteer, wishes: Wishes, listed: list
         yield from _on_position(asked, query.near, not listed)
     if candidates and len(listed) < len(candidates):
         yield from _on_candidates(asked, gazetteer, wishes, candidates, set(listed))
-    elif not listed:
-        left = np.ones(query.size, bool)
-        for number, (passes, failure) in enumerate(all_rules(query, wishes)):
-            if not (left := left & passes).any():
-                cure = " `fit --all-public` or a table of places declares venues." * (failure == "private")
-                yield f"The list is empty: all {'remaining ' * (number > 1)}places are {failure}.{cure}"
-                return
+    elif not listed and (cause := why_empty(query, wishes)):
+        yield f"The list is empty: {cause}"

@@ -23,17 +23,18 @@ from uptdnet.ranking.lists import top
 from uptdnet.recommender.asked import Asked, ask
 from uptdnet.recommender.file import read_model, write_model
 from uptdnet.recommender.gazetteer import Gazetteer
-from uptdnet.recommender.request import RequestLike, Response, parse_request
+from uptdnet.recommender.request import R, Request, RequestLike, Response, parse_as, parse_request
 from uptdnet.recommender.responses import respond
 from uptdnet.recommender.wishes import read_wishes
 
 if TYPE_CHECKING:
+    from uptdnet.planner.request import Plan
     from uptdnet.recommender.live import Live
 
 logger = logging.getLogger("uptdnet")
 
 _going_live = threading.Lock()
-_BATCH, _SCORED_AT_ONCE = 512, 128
+_BATCH, _SCORED_AT_ONCE, _PLANS_AT_ONCE = 512, 128, 16
 
 
 class Recommender:
@@ -106,16 +107,27 @@ class Recommender:
 
     def recommend(self, request: RequestLike | None = None, /, **fields: Any) -> Response:
         """Answer one request, given whole or as keywords: `recommend(user="42", city="Austin", k=5)`."""
-        if request is not None and fields:
-            fields = parse_request(request).model_dump() | fields
         gazetteer = self.gazetteer
-        asked, wishes = _with_candidates(fields if fields or request is None else request, gazetteer)
+        asked, wishes = _with_candidates(_whole(Request, request, fields), gazetteer)
         return self._answer(gazetteer, [asked], [wishes])[0]
+
+    def plan(self, request: RequestLike | None = None, /, **fields: Any) -> "Plan":
+        """Plan a day out: `plan(user="42", city="Austin", time="2025-03-01T10:00", until="2025-03-01T18:00")`."""
+        from uptdnet.planner.planner import plan
+        from uptdnet.planner.request import PlanRequest
+
+        return plan(self.model, self.id, self.gazetteer, _whole(PlanRequest, request, fields))
 
     def recommend_many(self, requests: Iterable[RequestLike]) -> Iterator[Response | UptdnetError]:
         """Answer requests in order. A bad one yields its error in place of a response, and the rest go on."""
         remaining = iter(requests)
         for answers in spread(_answer_batch, self, iter(lambda: list(islice(remaining, _BATCH)), [])):
+            yield from answers
+
+    def plan_many(self, requests: Iterable[RequestLike]) -> Iterator["Plan | UptdnetError"]:
+        """As `recommend_many`, for plans."""
+        remaining = iter(requests)
+        for answers in spread(_plan_batch, self, iter(lambda: list(islice(remaining, _PLANS_AT_ONCE)), [])):
             yield from answers
 
     def ask(self, request: RequestLike) -> Asked:
@@ -172,8 +184,14 @@ class Recommender:
         return [respond(self.id, gazetteer, *each) for each in zip(requests, wishes, lists, reasons, strict=True)]
 
 
-def _with_candidates(request: RequestLike, gazetteer: Gazetteer) -> tuple[Asked, Wishes]:
-    asked = ask(parse_request(request), gazetteer)
+def _whole(kind: type[R], request: RequestLike | None, fields: dict[str, Any]) -> R:
+    if request is not None and fields:
+        fields = parse_as(kind, request).model_dump() | fields
+    return parse_as(kind, fields if fields or request is None else request)
+
+
+def _with_candidates(request: Request, gazetteer: Gazetteer) -> tuple[Asked, Wishes]:
+    asked = ask(request, gazetteer)
     wishes = read_wishes(asked, gazetteer)
     asked.query.prior = prior_of(asked.query, wishes)
     return asked, wishes
@@ -206,7 +224,7 @@ def _answer_batch(recommender: Recommender, requests: list[RequestLike]) -> list
     ready, gazetteer = [], recommender.gazetteer
     for number, request in enumerate(requests):
         try:
-            ready.append((number, *_with_candidates(request, gazetteer)))
+            ready.append((number, *_with_candidates(parse_request(request), gazetteer)))
         except UptdnetError as error:
             answers[number] = error
     ready.sort(key=lambda each: each[1].query.city)
@@ -214,6 +232,16 @@ def _answer_batch(recommender: Recommender, requests: list[RequestLike]) -> list
         numbers, asked, wishes = zip(*ready[start : start + _SCORED_AT_ONCE], strict=True)
         answers.update(zip(numbers, recommender._answer(gazetteer, asked, wishes), strict=True))
     return [answers[number] for number in range(len(requests))]
+
+
+def _plan_batch(recommender: Recommender, requests: list[RequestLike]) -> list["Plan | UptdnetError"]:
+    answers: list[Plan | UptdnetError] = []
+    for request in requests:
+        try:
+            answers.append(recommender.plan(request))
+        except UptdnetError as error:
+            answers.append(error)
+    return answers
 
 
 def _rebuild(model_class: type[Model], settings: dict[str, Any], state: Any, *rest: Any) -> Recommender:

@@ -3,8 +3,9 @@
 from collections.abc import Iterator, Mapping
 from dataclasses import asdict, dataclass
 from datetime import datetime
+from functools import partial
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, Self, TypeAlias
+from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -73,10 +74,10 @@ Cells: TypeAlias = Annotated[
     Field(fail_fast=True, max_length=MAX_CATEGORIES),
     BeforeValidator(lambda cells: [cells] if isinstance(cells, str | Real) else cells),
 ]
-_NUMBER = BeforeValidator(_not_a_boolean)
-Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_K), _NUMBER]
-Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90), _NUMBER]
-Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180), _NUMBER]
+NUMBER = BeforeValidator(_not_a_boolean)
+Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_K), NUMBER]
+Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90), NUMBER]
+Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180), NUMBER]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -123,7 +124,7 @@ class Request(_Input):
     new_only: bool = Field(False, description="Leave out the places in the history.")
     history: list[Checkin] = _list(MAX_HISTORY, "Check-ins to add to the stored ones, in any order.")
     near: Position | None = Field(None, description="Where the person is now.")
-    radius_km: Annotated[float, Field(gt=0), _NUMBER] | None = Field(
+    radius_km: Annotated[float, Field(gt=0), NUMBER] | None = Field(
         None, description="Keep to places this close to `near`."
     )
     kinds: list[Kind] = _list(MAX_TASTES, "Keep to these broad kinds.")
@@ -154,34 +155,40 @@ class Request(_Input):
         """None for the mode's default. A search's own results are re-ranked, and not thinned for variety."""
         return self.max_per_category or (MAX_K if self.candidates else None)
 
+    @property
+    def is_located(self) -> bool:
+        return self.city is not None or self.near is not None
+
     @model_validator(mode="before")
     @classmethod
     def _without_nulls(cls, fields: Any) -> Any:
         if not isinstance(fields, Mapping):
             return fields
-        return {name: value for name, value in fields.items() if value is not None or name not in _FIELDS}
+        known = cls.__pydantic_fields__
+        return {name: value for name, value in fields.items() if value is not None or name not in known}
 
     @model_validator(mode="after")
     def _says_where(self) -> Self:
-        if self.city is None and self.near is None:
+        if not self.is_located:
             raise ValueError("give a city, or a position as near")
         if self.radius_km is not None and self.near is None:
             raise ValueError("radius_km needs near, the position to measure from")
         return self
 
 
-_FIELDS = frozenset(Request.model_fields)
+R = TypeVar("R", bound=Request)
 RequestLike: TypeAlias = Request | Mapping[str, Any] | str | bytes
 
 
-def parse_request(request: RequestLike) -> Request:
+def parse_as(kind: type[R], request: RequestLike) -> R:
     """Check a mapping or a JSON text."""
     try:
-        if isinstance(request, str | bytes):
-            return Request.model_validate_json(request)
-        return Request.model_validate(request)
+        return kind.model_validate_json(request) if isinstance(request, str | bytes) else kind.model_validate(request)
     except ValidationError as error:
         raise invalid(error, "request") from None
+
+
+parse_request = partial(parse_as, Request)
 
 
 @dataclass(slots=True)

@@ -30,15 +30,10 @@ def _add_reasons(query: Query, wishes: Wishes, chosen: Ints, reasons: list[list[
                 given.append(f"open until {to_datetime(until + offset * MINUTE):%H:%M}")
 
 
-def respond(
-    model_id: str,
-    gazetteer: Gazetteer,
-    asked: Asked,
-    wishes: Wishes,
-    listed: tuple[Ints, Floats],
-    reasons: list[list[str]],
-) -> Response:
-    query, places, (chosen, scores) = asked.query, gazetteer.places, listed
+def described(
+    asked: Asked, query: Query, wishes: Wishes, listed: tuple[Ints, Floats], reasons: list[list[str]]
+) -> list[Recommendation]:
+    places, (chosen, scores) = query.places, listed
     slots, start, stop = chosen.tolist(), query.span.start, query.span.stop
     ids, names, lats, lons, kinds = (
         places.ids.ids,
@@ -61,14 +56,26 @@ def respond(
             categories, kind = [extra.category] if extra.category else [], interpret(extra.category or "").kind
         category = categories[0] if categories else None
         recommendations.append(Recommendation(poi, score, lat, lon, category, name, not been, why, kind, categories))
+    return recommendations
+
+
+def respond(
+    model_id: str,
+    gazetteer: Gazetteer,
+    asked: Asked,
+    wishes: Wishes,
+    listed: tuple[Ints, Floats],
+    reasons: list[list[str]],
+) -> Response:
+    query = asked.query
     return Response(
-        recommendations,
-        city=places.cities[query.city],
+        described(asked, query, wishes, listed, reasons),
+        city=query.places.cities[query.city],
         time=to_iso(query.time),
         basis=asked.basis,
         known_user=asked.known_user,
         checkins=asked.checkins,
-        notes=[*asked.notes, *why_missing(asked, gazetteer, wishes, slots)],
+        notes=[*asked.notes, *why_missing(asked, gazetteer, wishes, listed[0].tolist())],
         mode=query.mode,
         model=model_id,
     )

@@ -85,6 +85,14 @@ class Answerer:
             return self._json(recommender.recommend(request))  # Handing it to a thread would cost about as much.
         return await self._lane.run(lambda: self._json(recommender.recommend(request or parse_body(body))), body)
 
+    async def plan(self, served: ServedModel, body: bytes) -> bytes:
+        def work() -> bytes:
+            check_values(body)
+            return recommender.plan(body).to_json()
+
+        recommender = (await served.catch_up()).recommender
+        return await self._lane.run(work, body)
+
     async def many(self, recommender: Recommender, body: bytes) -> bytes:
         return await self._lane.run(lambda: self._batch(recommender, body), body)
 

@@ -16,6 +16,7 @@ from uptdnet import __version__
 from uptdnet.errors import UptdnetError
 from uptdnet.live.changes import Receipt
 from uptdnet.models.base import Model
+from uptdnet.planner.request import Plan, PlanRequest
 from uptdnet.recommender.request import Request, Response
 from uptdnet.server import catalogue, spec
 from uptdnet.server.answers import Answerer, Batch, BatchResponse, parse_body
@@ -102,6 +103,11 @@ def create_app(
         """Many requests, answered in order by one model."""
         body = await read_body(http)
         return _json(await answerer.many((await served.catch_up()).recommender, body))
+
+    @app.post("/v1/plan", tags=["Recommend"], response_model=Plan, openapi_extra=spec.takes(PlanRequest))
+    async def plan(http: Http) -> Reply:
+        """A day out. A wish that cannot be met gets a 422 that names it."""
+        return _json(await answerer.plan(served, await read_body(http)))
 
     @app.post("/v1/checkins", tags=["Write"], response_model=Receipt, openapi_extra=spec.takes(Checkins))
     async def add_checkins(http: Http) -> Reply:

@@ -53,6 +53,7 @@ def warm_up(recommender: Recommender) -> None:
     recommender.recommend(requests[0]).to_json()
     for request in requests:
         list(recommender.recommend_many([request]))
+    list(recommender.plan_many([{"city": city, "stops": 1}]))
 
 
 def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool], pace: Pace | None = None) -> None:

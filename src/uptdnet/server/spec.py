@@ -5,6 +5,7 @@ from typing import Any
 from fastapi import FastAPI
 from pydantic import BaseModel
 
+from uptdnet.planner.request import PlanRequest
 from uptdnet.recommender.request import Request
 from uptdnet.server.answers import Batch, Error
 from uptdnet.server.bodies import Checkins, Forget, PlaceChanges
@@ -29,10 +30,13 @@ def complete(app: FastAPI, catalogue: Catalogue, *, needs_token: bool) -> dict[s
     request = Request.model_json_schema(ref_template=_REFERENCE)
     batch["properties"]["requests"]["items"] = _refer_to(Request)
     schemas = request.pop("$defs") | {"Request": request, "Batch": batch}
+    plan = PlanRequest.model_json_schema(ref_template=_REFERENCE)
+    schemas |= plan.pop("$defs") | {"PlanRequest": plan}
     schemas |= {each.__name__: each.model_json_schema() for each in (Checkins, PlaceChanges, Forget)}
     for city in catalogue.cities.cities[:1]:
         example = {"city": city.name, "k": 5}
         request["examples"], batch["examples"] = [example], [{"requests": [example]}]
+        plan["examples"] = [{"city": city.name, "stops": 4}]
     components = {"schemas": spec["components"]["schemas"] | schemas}
     if not needs_token:
         return spec | {"components": components}

@@ -80,7 +80,7 @@ def _visit_numbers(log: Log) -> Ints:
 
 def _folds(index: Index, worths: Floats, most: int, random: np.random.Generator) -> list[Fold]:
     log, drawn, keys = index.log, [], []
-    of_user = np.minimum(1, _ROWS_OF_A_USER / np.diff(log.user_starts))
+    of_user = np.minimum(1, _ROWS_OF_A_USER / np.diff(log.user_starts).clip(1))
     visit, stride = _visit_numbers(log), min(len(log) // _ROWS_FOR_ALL_FOLDS + 1, _USER_FOLDS)
     for number, (crowd, hidden) in enumerate(_splits(log, random)):
         rows = np.flatnonzero(hidden & ((log.city + number) % stride == 0))

@@ -62,8 +62,9 @@ class Result:
         )
 
     @property
-    def is_origin(self) -> bool:
-        return not self.query.near and self.value[habit.IS_LAST] > 0
+    def has_way(self) -> bool:
+        """Whether the user would come here from where they were last known to be."""
+        return not self.query.in_plan and bool(self.query.near or not self.value[habit.IS_LAST])
 
     @property
     def origin(self) -> str:
@@ -75,7 +76,7 @@ class Result:
 
     def where(self) -> str:
         """A fact that any place has, and few share."""
-        if (km := self.value[distance.KM]) < 100 and not self.is_origin:
+        if (km := self.value[distance.KM]) < 100 and self.has_way:
             return f"{distance.spelled(km)} from {self.origin}"
         layout = self.query.index.places.city(self.query.city)
         if self.slot >= layout.size:

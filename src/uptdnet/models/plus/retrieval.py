@@ -10,8 +10,8 @@ import numpy as np
 from uptdnet.arrays import Array, Bools, Floats, Ints
 from uptdnet.compiled import compiled
 from uptdnet.index.index import Index
+from uptdnet.index.lifts import lifts
 from uptdnet.models.plus.batch import Batch, Origin, Rows, fade, hour_of, on_map
-from uptdnet.models.plus.features.place import place_tables
 
 _ANCHORS, _ROWS = 10, 1_000  # of the user's latest places, and check-ins
 _FINER_BITS = 20
@@ -21,13 +21,13 @@ _ONE, _NEAR_KM2, _NEAR_OWN_KM2 = np.float32(1), np.float32(0.01), np.float32(0.1
 
 def _popularity(index: Index, number: int) -> Floats:
     """(24, slot)"""
-    city, tables = index.city(number), index.derived(place_tables, number)
+    city, by_hour = index.city(number), index.derived(lifts, number).hour
     # Of places that nobody has visited, a shortlist takes the most central of each subkind, and not all of one.
     group = np.where(city.people, -2, city.layout.subkind)
     order, rank = np.lexsort((np.hypot(city.layout.x, city.layout.y), group)), np.empty(city.size)
     rank[order] = np.arange(city.size) - group[order].searchsorted(group[order])
     people = city.count(0.3 + 2 * np.exp(-city.age / 0.15)) + 0.1 / np.where(city.people, 1, np.sqrt(1 + rank / 5))
-    return np.asarray(people * np.sqrt(tables.hour_lift[:, :-1]), np.float32, order="C")
+    return np.asarray(people * np.sqrt(by_hour[:, :-1]), np.float32, order="C")
 
 
 @compiled

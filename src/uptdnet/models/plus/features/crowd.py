@@ -23,7 +23,7 @@ _PEOPLE_ELSEWHERE = 20  # stands in for those of a stop in another city
 
 def _went_next(result: "Result") -> str | None:
     people = int(result.value[NEXT_PEOPLE])
-    stop = people and result.others and result.name_of(-1)
+    stop = people and result.others and not result.query.in_plan and result.name_of(-1)
     return f"{people:,} people went here next from {stop}" if stop else None
 
 

@@ -29,12 +29,12 @@ def spelled(km: float) -> str:
 
 def _close_by(result: "Result") -> str | None:
     km = result.value[KM]
-    return f"{spelled(km)} from {result.origin}" if km < _NEAR_KM and not result.is_origin else None
+    return f"{spelled(km)} from {result.origin}" if km < _NEAR_KM and result.has_way else None
 
 
 def _beside_own(result: "Result") -> str | None:
     km, row = result.value[KM_FROM_OWN], int(result.value[NEAREST_OWN_ROW])
-    name = km < min(_BESIDE_KM, 0.9 * result.value[KM]) and result.name_of(row)
+    name = km < min(_BESIDE_KM, 0.9 * result.value[KM]) and not result.query.in_plan and result.name_of(row)
     return f"{spelled(km)} from {name}, where you have been" if name else None
 
 

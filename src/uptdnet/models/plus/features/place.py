@@ -11,7 +11,6 @@ from uptdnet.index.categories import CategoryStats
 from uptdnet.index.city import CityIndex
 from uptdnet.index.index import Index
 from uptdnet.index.privacy import FEWEST_PEOPLE
-from uptdnet.index.visits import HOUR_BLUR, shares, table
 from uptdnet.models.plus.batch import Batch
 from uptdnet.models.plus.features.declare import CANDIDATE_FEATURES, Features, Group, of_candidate, of_query
 from uptdnet.models.plus.features.habit import BEEN
@@ -178,8 +177,6 @@ class PlaceTables(NamedTuple):
     x: Floats
     y: Floats
     unvisited: Array
-    hour_lift: Floats  # (24, slot): its share of check-ins at that hour, over that of all places
-    weekend_lift: Floats  # (2, slot)
 
 
 def _with_blank(values: Array, blank: float, dtype: type = np.float32) -> Array:
@@ -189,20 +186,13 @@ def _with_blank(values: Array, blank: float, dtype: type = np.float32) -> Array:
 
 
 def place_tables(index: Index, number: int) -> PlaceTables:
-    city, layout, stats = index.city(number), index.places.city(number), index.categories
-
-    def lift(period: Ints, blur: Floats, overall: Floats, by_category: Floats) -> Floats:
-        counts = table(city.slot, period, (city.size, len(blur)), np.sqrt(city.vote)) @ blur.astype(np.float32)
-        return _with_blank((shares(counts, by_category[layout.category], 4) / overall).T, 1)
-
+    city, layout = index.city(number), index.places.city(number)
     return PlaceTables(
         values=_with_blank(np.array([compute(city) for compute in _OF_PLACE.values()]), 0),
         category=_with_blank(layout.category, -1, np.int32),
         x=_with_blank(layout.x, np.nan),
         y=_with_blank(layout.y, np.nan),
         unvisited=_with_blank(city.people == 0, True, bool),
-        hour_lift=lift(city.hour, HOUR_BLUR, *stats.hours),
-        weekend_lift=lift(city.weekend, np.eye(2), *stats.weekends),
     )
 
 

@@ -8,12 +8,12 @@ from uptdnet.arrays import Array, Bools, Floats, Ints
 from uptdnet.compiled import compiled
 from uptdnet.data.clock import HOUR, local_hour
 from uptdnet.index.index import Index
+from uptdnet.index.lifts import lifts
 from uptdnet.index.places import KIND_OF_SUBKIND
 from uptdnet.index.privacy import FEWEST_PEOPLE
 from uptdnet.models.plus.batch import Batch, Rows, fade, hour_of, is_weekend, like_hour, local_day
 from uptdnet.models.plus.features.declare import Features, of_candidate
 from uptdnet.models.plus.features.habit import BEEN
-from uptdnet.models.plus.features.place import place_tables
 
 if TYPE_CHECKING:
     from uptdnet.models.plus.reasons import Result
@@ -87,11 +87,11 @@ def _match(
     queries: Array,
     found: Features,
     tastes: _Tastes,
-    lifts: tuple[Floats, Floats],
+    when: tuple[Floats, Floats],
     counts: tuple[Floats, Floats],
     seen: Ints,
 ) -> None:
-    values, subkinds, (hours, days), (by_category, by_subkind) = found.values, len(tastes.kind), lifts, counts
+    values, subkinds, (hours, days), (by_category, by_subkind) = found.values, len(tastes.kind), when, counts
     for q in range(len(queries)):
         query = queries[q]
         first, hour = max(query.begin, query.end - _ROWS), hour_of(query.time, query.offset)
@@ -141,7 +141,6 @@ def _match(
 
 
 def describe(batch: Batch, found: Features) -> None:
-    tastes, tables = batch.source.derived(_tastes), batch.source.derived(place_tables, batch.city)
+    tastes, when = batch.source.derived(_tastes), batch.source.derived(lifts, batch.city)
     counts = np.zeros((2, len(tastes.share)), np.float32), np.zeros((5, len(tastes.kind)), np.float32)
-    lifts = tables.hour_lift, tables.weekend_lift
-    _match(batch.rows, batch.queries, found, tastes, lifts, counts, np.zeros(_BUCKETS, np.int32))
+    _match(batch.rows, batch.queries, found, tastes, (when.hour, when.weekend), counts, np.zeros(_BUCKETS, np.int32))

@@ -1,0 +1,1 @@
+"""A whole day out: which places, in what order, and when."""
