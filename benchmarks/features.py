@@ -63,6 +63,7 @@ def _routes(bench: Bench, model: Path, one: Requests, many: Requests) -> Iterato
     routes: dict[str, list[Any]] = {
         "/v1/recommend": one,
         "/v1/recommend/batch": [{"requests": many[:100]}],
+        "/v1/plan": [each | {"time": each["time"][:10] + "T10:00", "stops": 8} for each in one],
         "/v1/trail": one,
         **{f"/v1/{route}?{city}": [None] for route in ("places", "backdrop", "travellers")},
         **{route: [None] for route in ("/v1/cities", "/v1/model", "/metrics", "/healthz", "/")},

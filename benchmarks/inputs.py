@@ -100,6 +100,13 @@ def visitors_requests(log: uptdnet.Log, count: int, city: int | None = None) -> 
     return requests_at(log, np.random.default_rng(0).choice(np.flatnonzero(rows), count))
 
 
+def day_requests(log: uptdnet.Log, count: int, **fields: Any) -> list[dict[str, Any]]:
+    """Visitors' requests for plans in the largest city, from ten in the morning. `until` is a time of day."""
+    requests = visitors_requests(log, count, largest_city(log))
+    timed = [each | {"time": each["time"][:10] + "T10:00"} | fields for each in requests]
+    return [each | {"until": each["time"][:11] + each["until"]} if "until" in each else each for each in timed]
+
+
 def history_of(log: uptdnet.Log, rows: Any) -> list[dict[str, Any]]:
     """Rows as a request's `history`."""
     places = log.places

@@ -10,7 +10,7 @@ from functools import partial
 import numpy as np
 
 import uptdnet
-from benchmarks import features, live, peer
+from benchmarks import features, live, peer, plans
 from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_city, visitors_requests
 from benchmarks.measure import Figure, command, latency, timed
 from uptdnet.evaluation.protocols import make_benchmark
@@ -181,6 +181,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "metropolis": metropolis,
     "shortlist": shortlist,
     "indexing": indexing,
+    "plans": plans.plans,
     "load": load,
     "live": live.live,
     "crashes": live.crashes,

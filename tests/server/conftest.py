@@ -15,6 +15,7 @@ from playwright.sync_api import sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 import uptdnet
+from uptdnet.server.served import warm_up
 
 PATIENCE = 120
 MARKUP = '<img src=x onerror="window.injected=1">&amp;'
@@ -126,6 +127,7 @@ def model(table):
 def model_file(model, tmp_path_factory):
     path = tmp_path_factory.mktemp("model") / "model.uptd"
     model.save(path)
+    warm_up(model)  # so that no server has to say that it is compiling
     return path
 
 

@@ -22,7 +22,7 @@ def score_predictions(path: str | os.PathLike[str], trips: Trips) -> tuple[Trips
     A row is matched by its trip's id and places, since ids restart in each city.
     """
     try:
-        table = pl.read_csv(path, infer_schema=False, glob=False).select(_COLUMNS).fill_null("")
+        table = pl.read_csv(os.fspath(path), infer_schema=False, glob=False).select(_COLUMNS).fill_null("")
     except pl.exceptions.PolarsError:
         raise UptdnetError(f"{path} must be a CSV file with the columns {', '.join(_COLUMNS)}.") from None
     ids = trips.log.places.ids  # Where ids restart, reading has put the city before each.
