@@ -14,11 +14,15 @@ _SECONDS_BETWEEN_REPORTS = 2.0
 class Display:
     """Where progress goes. This one logs each step, and each count every few seconds."""
 
+    _last = ""
+
     def clear(self) -> None:
         """Make way for other output."""
 
     def step(self, description: str) -> None:
-        logger.info("%s", description)
+        if description != self._last:
+            logger.info("%s", description)
+        self._last = description
 
     def track(self, items: Iterable[T], description: str, total: int | None) -> Iterator[T]:
         reported = time.monotonic()

@@ -56,5 +56,7 @@ def demo(
     show(str(model.recommend(user=user, city=city, time=time, k=5, new_only=True)))
     show("\nAnd for a visitor whom the model has never seen:")
     show(str(model.recommend(city=city, time=time, k=5)))
+    show("\nAnd a Saturday out for the first of them:")
+    show(str(model.plan(user=user, city=city, time="2025-06-07 10:00", until="2025-06-07 20:00")))
     show("\nSee it on a map: uptdnet demo --serve")
     show("Next, on your own log: uptdnet inspect LOG, then uptdnet fit LOG --output model.uptd")

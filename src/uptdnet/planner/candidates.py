@@ -6,13 +6,14 @@ import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints
 from uptdnet.data.vocabulary import UNKNOWN
+from uptdnet.index.index import Index
 from uptdnet.index.places import KIND_OF_SUBKIND
 from uptdnet.models.base import Model
 from uptdnet.planner import customs
 from uptdnet.planner.brief import Brief
 from uptdnet.planner.travel import WAYS
 from uptdnet.planner.trips import chances_on_the_way
-from uptdnet.ranking.lists import best_of, chances_of
+from uptdnet.ranking.lists import NAME, best_of, chances_of, groups_of
 
 MOST_CANDIDATES = 72
 _POOL = 4 * MOST_CANDIDATES
@@ -20,6 +21,7 @@ _HOURS_BETWEEN_QUERIES, _LONGEST_DAY = 4, 13
 _FLATTENING = 0.3  # Chances differ a hundredfold between good places, and how much they are enjoyed does not.
 _NEXT_OF_A_SUBKIND = 0.93
 _APPEAL_OF_THE_NAMED = 1
+_BRANCHES, _APPEAL_OF_A_CHAIN = 4, 0.3
 
 
 class Candidates(NamedTuple):
@@ -55,13 +57,13 @@ def _around_wishes(brief: Brief) -> Floats | None:
     return _nearness(brief, *np.array(points, np.float32).T).max(axis=0) if points else None
 
 
-def _best_area(brief: Brief, chances: Floats) -> Floats:
+def _best_area(brief: Brief, chances: Floats, appeal: Floats) -> Floats:
     """By slot: how near it is to the place that has most around it that is worth going to."""
     layout = brief.asked.query.index.places.city(brief.day.city)
     best = best_of(chances[: layout.size], _POOL)
     x, y, reach = layout.x[best], layout.y[best], WAYS[brief.request.travel].reach_km / 2
     close = 1 / (1 + ((x - x[:, None]) ** 2 + (y - y[:, None]) ** 2) / reach**2) ** 2
-    middle = (close @ np.sqrt(chances[best])).argmax()
+    middle = (close @ (chances[best] ** _FLATTENING * appeal[best])).argmax()
     return np.asarray(_nearness(brief, x[[middle]], y[[middle]])[0])
 
 
@@ -80,11 +82,18 @@ def _rank_within(groups: Ints) -> Ints:
     return ranks
 
 
+def _appeal(index: Index, number: int) -> Floats:
+    """By slot: its subkind's, or less for a branch of a chain, which a visitor has at home too."""
+    name = index.derived(groups_of, number)[NAME]
+    is_branch = (np.bincount(name + 1)[name + 1] >= _BRANCHES) & (name != UNKNOWN)
+    return np.asarray(customs.APPEAL[index.places.city(number).subkind] * np.where(is_branch, _APPEAL_OF_A_CHAIN, 1))
+
+
 def worthwhile(model: Model, brief: Brief) -> Candidates:
     """The model's suggestions over the day, in one area, and of many kinds."""
     day, query, wishes = brief.day, brief.asked.query, brief.wishes
     subkind = query.index.places.city(day.city).subkind
-    appeal, prior = customs.APPEAL[subkind], brief.prior.copy()
+    appeal, prior = query.index.derived(_appeal, day.city), brief.prior.copy()
     is_named = _named(brief, np.arange(len(appeal)))
     for liked, _ in wishes.reasons:
         is_named |= liked
@@ -97,7 +106,7 @@ def worthwhile(model: Model, brief: Brief) -> Candidates:
     count = hours // _HOURS_BETWEEN_QUERIES + 1
     steps = ((np.arange(count) + 0.5) * hours * 12 / count).astype(np.intp)
     if (nearness := _around_wishes(brief)) is None:
-        nearness = _best_area(brief, _chances(model, brief, prior, steps[[count // 2]]))
+        nearness = _best_area(brief, _chances(model, brief, prior, steps[[count // 2]]), appeal)
     nearness = nearness.clip(1e-9)
     known *= nearness
     chances = _chances(model, brief, prior, steps)[: len(appeal)]

@@ -32,13 +32,13 @@ _USUAL = {
     "zoo": (150, 9.5, 17.5, 1.2),
     "theme park": (210, 10, 20, 1),
     "casino, games venue, adult venue": (90, 15, 25, 0.5),
-    "cinema": (130, 14, 24, 0.4),
+    "cinema": (130, 14, 24, 0.2),
     # These are worth going to only if something is on, which no log tells.
-    "theatre, concert hall, music venue": (130, 19, 24, 0.4),
+    "theatre, concert hall, music venue": (130, 19, 24, 0.3),
     "stadium, festival, event venue": (150, 12, 23.5, 0),
-    "shopping": (40, 10, 19, 0.8),
+    "shopping": (40, 10, 19, 0.4),
     "market": (45, 9, 17, 1),
-    "mall, department store": (70, 10, 20.5, 0.7),
+    "mall, department store": (70, 10, 20.5, 0.4),
     "other": (50, 8, 25, 1),
 }
 _BY_NAME = {name: usual for names, usual in _USUAL.items() for name in names.split(", ")}

@@ -17,8 +17,8 @@ from uptdnet.planner.travel import travel_minutes
 from uptdnet.ranking.lists import CATEGORY, NAME, groups_of
 
 # All in the worth of an hour at a very good place.
-_HOUR_OF_TRAVEL, _HOUR_OF_WAITING, _MEAL = 0.9, 0.35, 0.7
-_LONG_LEG = 40  # minutes, at which a leg costs twice as much a minute
+_HOUR_OF_TRAVEL, _HOUR_OF_WAITING, _MEAL = 0.45, 0.35, 0.7
+_LONG_LEG = 25  # minutes, at which a leg costs twice as much a minute
 _SAME_KIND, _SAME_SUBKIND, _SAME_CATEGORY, _IN_A_ROW = 0.08, 0.25, 0.2, 0.25  # of the lesser of two stops' worth
 _TOO_MUCH = 10.0  # for a second branch of a chain
 _HURRIED = 0.6

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats
+from uptdnet.arrays import Array, Bools, Floats
 from uptdnet.index.index import Index
 from uptdnet.index.privacy import FEWEST_PEOPLE
 from uptdnet.index.visits import Visits
@@ -12,7 +12,7 @@ from uptdnet.planner.travel import travel_minutes
 # In minutes. After less, someone was passing by or catching up on check-ins. After more, they left a stop untold.
 _SHORTEST, _LONGEST = 10, 270
 _PEOPLE_OF_A_SUBKIND, _PEOPLE_OF_A_PLACE = 10, 4  # So many weigh as much as what would be assumed without them.
-_NEXT_STOP_KM = 10
+_NEXT_STOP_KM, _DEVIATIONS_BELOW = 10, 0.4
 
 
 def _log_minutes(visits: Visits) -> tuple[Floats, Bools]:
@@ -23,21 +23,25 @@ def _log_minutes(visits: Visits) -> tuple[Floats, Bools]:
     return np.log(minutes.clip(_SHORTEST)), known
 
 
-def _by_subkind(index: Index) -> Floats:
-    """Over all cities."""
-    stats, assumed = index.categories, np.log(customs.MINUTES)
-    logs, known = _log_minutes(stats)
-    total, people = stats.by_subkind(stats.count(logs * known)), stats.by_subkind(stats.count(known))
-    learned = (total + _PEOPLE_OF_A_SUBKIND * assumed) / (people + _PEOPLE_OF_A_SUBKIND)
+def _typical(people: Array, total: Array, squares: Array, assumed: Floats, strength: float) -> Floats:
+    """From sums of logarithms over people. An untold stop only ever lengthens a gap, so this is below their mean."""
+    mean = total / np.maximum(people, 1e-9)
+    low = mean - _DEVIATIONS_BELOW * np.sqrt(np.maximum(squares / np.maximum(people, 1e-9) - mean**2, 0))
+    learned = (people * low + strength * assumed) / (people + strength)
     return np.asarray(np.where(people >= FEWEST_PEOPLE, learned, assumed))
 
 
+def _by_subkind(index: Index) -> Floats:
+    """Over all cities."""
+    logs, known = _log_minutes(stats := index.categories)
+    people, total, squares = (stats.by_subkind(stats.count(known * logs**power)) for power in range(3))
+    return _typical(people, total, squares, np.log(customs.MINUTES), _PEOPLE_OF_A_SUBKIND)
+
+
 def stay_minutes(index: Index, number: int) -> Floats:
-    """By slot: a geometric mean over people, drawn towards its subkind's."""
-    city = index.city(number)
-    (logs, known), assumed = _log_minutes(city), index.derived(_by_subkind)[city.layout.subkind]
-    times = np.bincount(city.pair, known, len(city.pair_slot))
-    people = np.bincount(city.pair_slot, times > 0, city.size)
-    total = np.bincount(city.slot, logs * known / np.maximum(times, 1)[city.pair], city.size)
-    learned = (total + _PEOPLE_OF_A_PLACE * assumed) / (people + _PEOPLE_OF_A_PLACE)
-    return np.asarray(np.exp(np.where(people >= FEWEST_PEOPLE, learned, assumed)))
+    """By slot, drawn towards its subkind's. Each person counts once."""
+    logs, known = _log_minutes(city := index.city(number))
+    share = known / np.maximum(np.bincount(city.pair, known), 1)[city.pair]
+    people, total, squares = (np.bincount(city.slot, share * logs**power, city.size) for power in range(3))
+    assumed = index.derived(_by_subkind)[city.layout.subkind]
+    return np.asarray(np.exp(_typical(people + 1e-6, total, squares, assumed, _PEOPLE_OF_A_PLACE)))

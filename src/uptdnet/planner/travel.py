@@ -18,7 +18,7 @@ class Way(NamedTuple):
     reach_km: float  # how far from the middle of a day its stops usually lie
 
 
-WAYS: dict[Travel, Way] = {"walk": Way(4.8, 4.8, 0, 1.5), "bike": Way(15, 15, 3, 4), "drive": Way(25, 60, 8, 12)}
+WAYS: dict[Travel, Way] = {"walk": Way(4.8, 4.8, 0, 2.5), "bike": Way(15, 15, 3, 5), "drive": Way(25, 60, 8, 12)}
 
 
 def travel_minutes(km: Floats, travel: Travel) -> Floats:
