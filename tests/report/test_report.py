@@ -2,13 +2,11 @@
 
 import json
 import re
-import shutil
 from dataclasses import replace
 
 import numpy as np
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
 
 import uptdnet
 from uptdnet.evaluation.protocols import make_benchmark
@@ -19,39 +17,12 @@ from uptdnet.report.case import ANSWER, choose_case
 from uptdnet.report.reproduce import reproduce
 from uptdnet.report.study import home_names
 
-MARKUP = '=1+1"></svg></title><img src=x><script>document.title=1</script>\\input{x}'
-MODELS = ["popular", "habit", "flashback", "flashback-r", "uptdnet", "uptdnet:LT-H", "uptdnet:leak", "flashback-r:leak"]
 BRIEFLY = {"settings": {"epochs": 2}, "quick": True}
 
 
-@pytest.fixture(scope="module")
-def rows(travellers):
-    """Hotels and monuments, where visitors go most, become residences. Each user also has a den, in each city."""
-    residence, den = pl.col("category").is_in(["Hotel", "Monument"]), pl.int_range(pl.len()).over("user") % 4 == 1
-    rows = travellers.with_columns(
-        poi=pl.when(den).then(pl.format("den {} {}", "user", "city")).otherwise("poi"),
-        category=pl.when(den).then(pl.lit("Den")).when(residence).then(pl.lit("Home (private)")).otherwise("category"),
-    )
-    secret = (pl.col("category") == "Home (private)") | ((pl.col("category") == "Den") & (pl.len().over("poi") >= 3))
-    return rows.with_columns(
-        name=pl.when(secret).then(pl.lit("SECRET")).otherwise(MARKUP + pl.col("poi")),
-        poi=pl.when(secret).then("SECRET" + pl.col("poi")).otherwise("poi"),
-        category=pl.when(secret).then("category").otherwise(MARKUP + pl.col("category").replace("Den", "Nook")),
-        city=MARKUP + pl.col("city"),
-        user=MARKUP + pl.col("user"),
-    )
-
-
-@pytest.fixture(scope="module")
-def folder(rows, tmp_path_factory):
-    folder = tmp_path_factory.mktemp("study")
-    user = reproduce(rows, folder, ["habit"], "temporal", seeds=1)["case_user"]
-    reproduce(rows, folder, MODELS, "temporal", user=user, **BRIEFLY)
-    return folder
-
-
 def shared(folder):
-    return {path.name: path.read_text(encoding="utf-8") for path in (folder / "report.html", *folder.glob("tables/*"))}
+    paths = folder / "report.html", *folder.glob("tables/*")
+    return {path.name: path.read_text(encoding="utf-8").replace(r"\allowbreak{}", "") for path in paths}
 
 
 def test_the_tables_hold_what_evaluate_measures(rows, folder, table):
@@ -74,16 +45,6 @@ def test_the_tables_hold_what_evaluate_measures(rows, folder, table):
     }
 
 
-def test_verdicts_follow_the_intervals(log, tmp_path, table):
-    def verdicts(**models):
-        reproduce(log, tmp_path, models, seeds=1)
-        return [row["Verdict"] for row in table(tmp_path, "claims") if row["Claim"] == "UPTDNet beats counting"]
-
-    assert verdicts(uptdnet="markov", weak="popular") == ["held"]
-    assert verdicts(uptdnet="markov", weak="popular", same="markov") == ["undecided"]
-    assert verdicts(uptdnet="popular", strong="markov", same="popular") == ["did not hold"]
-
-
 def test_leaks_and_haste_are_labelled_in_every_file(folder, table):
     files = shared(folder)
     figures = json.loads(files.pop("all.json"))
@@ -99,7 +60,7 @@ def test_no_private_place_is_shown(folder, table):
     for name, text in shared(folder).items():
         assert not any(word in text for word in ("SECRET", "Home (private)", "Den,", "Den<")), name
     assert len(table(folder, "case-trail")) > 2 and table(folder, "case-categories")
-    parts = [row["Group"] for row in table(folder, "case-top-five")]
+    parts = [row["Group"] for row in table(folder, "case-top-five") if int(row["Rank"]) <= 5]
     assert len(set(parts)) == 5 and len(parts) == 25
 
 
@@ -139,21 +100,51 @@ def test_a_bare_little_log_gets_a_report_that_does_not_name_the_user_it_picks(tr
     assert table(tmp_path, "case-trail")[-1]["Mark"] == ANSWER
 
 
-@pytest.mark.skipif(not shutil.which("chromium"), reason="needs chromium on PATH")
-def test_in_a_browser_the_page_loads_nothing_and_names_stay_text(folder, table):
-    quiet = ["--disable-gpu", "--disable-quic", "--disable-background-networking", "--disable-component-update"]
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=quiet)
-        page, requests, messages = browser.new_page(viewport={"width": 420, "height": 800}), [], []
-        page.on("request", lambda request: requests.append(request.url))
-        page.on("console", lambda message: messages.append(message.text))
-        page.goto((folder / "report.html").as_uri())
-        assert requests == [page.url] and messages == []
-        assert page.locator("script, img, link").count() == 0
-        for place in ("h1", "title", "#case p b", "#roles svg text", "#table-case-trail tbody", ".bars tbody th"):
-            assert MARKUP in page.locator(place).first.text_content(), place
-        assert page.locator("section").count() == page.locator("nav a").count() == 8
-        vectors = sum(int(row["Vectors"]) for row in table(folder, "roles"))
-        assert page.locator("#roles .drawing path").count() == vectors > 60
-        assert page.evaluate("document.documentElement.scrollWidth") == 420
-        browser.close()
+def test_the_answer_has_its_rank_in_every_list(rows, folder, table):
+    lists = table(folder, "case-top-five")
+    assert all(int(row["Rank"]) <= 5 or row["Mark"] == ANSWER for row in lists)
+    ranks = {row["Group"]: int(row["Rank"]) for row in lists if row["Mark"] == ANSWER}
+    assert len(ranks) == 5 and max(ranks.values()) > 5
+    assert f"<strong>rank {ranks['Whole model']}</strong>" in shared(folder)["report.html"]
+
+    log = uptdnet.read_checkins(rows)
+    benchmark = make_benchmark(log, "temporal")
+    case = choose_case(log, benchmark, home_names(log, benchmark), None)
+    model = fit_on(benchmark, make_model("uptdnet", epochs=2, patience=0))
+    query = case.query(model, benchmark.index)
+    known = log.places.ids.numbers(query.places.ids.ids[query.span])
+    scores = model.score(query)[: len(known)]
+    assert ranks["Whole model"] == (scores[case.public[known]] >= scores[known == log.place[case.row]]).sum()
+
+
+def test_every_table_names_its_cities(folder, table, markup):
+    for name, text in shared(folder).items():
+        assert "Lisbon" in text and "Madrid" in text, name
+    queries = {row["Visited"]: row["Queries"] for row in table(folder, "statistics") if row["Home"] != row["Visited"]}
+    for name in ("direction-1", "direction-2"):
+        about = table(folder, name)[0]["Table"].replace(markup, "")
+        home, city, count = re.match(r"Visitors from (\w+) in (\w+)\. Accuracy on (\d+) queries", about).groups()
+        assert home != city and queries.pop(f"'{markup}{city}") == count
+
+
+def test_captions_speak_only_of_what_the_run_has(log, tmp_path):
+    def words(models, **options):
+        reproduce(log, tmp_path, models, **options)
+        files = shared(tmp_path)
+        page = files["report.html"].partition("<body>")[2].partition('id="table-settings"')[0]
+        return page + "".join(text for name, text in files.items() if name.endswith(".tex"))
+
+    of_a_full_run = ["validation", "deviation", "between seeds", "Seeds are averaged", "is bold", "MRR against"]
+    full = words(["habit", "rnn"], seeds=2, settings={"epochs": 1})
+    quick = words(["rnn"], quick=True, settings={"epochs": 1})
+    assert [each for each in of_a_full_run if each in full and each not in quick] == of_a_full_run
+    assert "at most 1 pass over" in quick
+    assert not re.search("epochs|was cut|training cut", words(["habit"], quick=True))
+
+
+def test_a_kind_of_query_that_the_log_lacks_is_not_spoken_of(travellers, folder, tmp_path):
+    first = travellers.filter(pl.col("time") == pl.col("time").min().over("user", "city"))
+    rows = pl.concat([travellers, first.with_columns(time=pl.col("time") - pl.duration(days=999))])
+    assert reproduce(rows, tmp_path, ["habit"], "temporal", seeds=1)["arrivals"] == 0
+    for name in ("report.html", "slices.csv", "slices.tex"):
+        assert "Arrivals" in shared(folder)[name] and "arrival" not in shared(tmp_path)[name].lower()

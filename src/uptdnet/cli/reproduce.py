@@ -45,7 +45,7 @@ def reproduce(
     result = study.reproduce(
         read(), output, models, protocol, cities=cities, seeds=seeds, user=user, quick=quick, device=device
     )
-    show("QUICK RUN: training was cut short, so the networks are not at their best.\n\n" * quick + str(result))
+    show("QUICK RUN: any network's training was cut short, so it is not at its best.\n\n" * quick + str(result))
     show(f"\nWrote {output / study.REPORT}, and its tables into {output / 'tables'}.")
     if user is None and result["case_user"] is not None:
         show(f"Its case study is of user {result['case_user']!r}, whom it does not name.")

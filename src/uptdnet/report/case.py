@@ -21,10 +21,11 @@ from uptdnet.index.index import Index
 from uptdnet.models.neural.uptdnet import Uptdnet
 from uptdnet.models.query import Query
 from uptdnet.recommender.recommender import Recommender
-from uptdnet.report.sheet import Figure, Row, Sheet
+from uptdnet.report.sheet import Figure, Row, Sheet, counted
 
 ANSWER = "★"
 _STOPS, _CATEGORIES, _TOP = 12, 12, 5
+_KM_OFF = {"km off": "The distance from the answer, in a straight line."}
 _WEEKDAYS = ("Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun")
 
 
@@ -89,10 +90,15 @@ class Case:
             when = "to predict" if row == self.row else earlier
             rows.append(Row([self.marks[place], when, clock, *self._about(place), self._km_from_answer(place)]))
         caption = (
-            f"The visitor's latest check-ins in {self.city} that the model reads, and their distance from the answer. "
-            "Private places are left out."
+            f"The visitor's latest check-ins in {self.city}, oldest first, and then the answer, which is marked "
+            f"{ANSWER}. Private places are left out"
         )
-        return Sheet("The trail", caption, ["Mark", "Earlier by", "Local time", "Place", "Category", "km off"], rows)
+        caption += (
+            "." if self.read[log.span(log.user.item(self.row))].all() else ", as are those that the protocol drops."
+        )
+        meanings = {"Earlier by": "The time before the check-in to predict."} | _KM_OFF
+        columns = ["Mark", "Earlier by", "Local time", "Place", "Category", "km off"]
+        return Sheet("The trail", caption, columns, rows, meanings, names=("Place",))
 
     def category_table(self) -> Sheet:
         visits = (self.log.place[self._earlier(city, self._shown)].tolist() for city in (self.home, self.city))
@@ -107,8 +113,12 @@ class Case:
             f"places in {self.home} and their {counts[1].total():,} in {self.city}."
         )
         if (lengths := np.linalg.norm(shares, axis=1)).all():
-            caption += f" Over all categories, the cosine of the two is {shares[0] @ shares[1] / lengths.prod():.2f}."
-        return Sheet("Categories at home and away", caption, ["Category", "At home", "Away"], rows)
+            caption += (
+                f" Over all categories, the cosine of the two is {shares[0] @ shares[1] / lengths.prod():.2f}, "
+                "where 1 is the same mix and 0 is nothing in common."
+            )
+        columns = ["Category", "At home", "Away"]
+        return Sheet("Categories at home and away", caption, columns, rows, names=("Category",))
 
     def query(self, model: Uptdnet, index: Index) -> Query:
         """The request as a client would send it, which serves a user whom the model has never met as well."""
@@ -139,23 +149,35 @@ class Case:
         query = self.query(model, index)
         place = self.log.places.ids.numbers(query.places.ids.ids[query.span])  # of each known slot
         vectors = model.network_of(index, city)[0].get_parameter("transfer_branch.places.weight")
-        target = np.flatnonzero(place == self.log.place[self.row]).tolist()  # empty if no training row has it
+        answer = self.log.place[self.row]
+        target = np.flatnonzero(place == answer).tolist()  # empty if no training row has it
         alike = target and cosine_similarity(vectors, vectors[target]).tolist()
         rows = []
         for part, scores in (model.score_parts(query) | {"whole model": model.score(query)}).items():
-            order = np.argsort(-scores[: len(place)], kind="stable")
-            for rank, slot in enumerate(order[self.public[place[order]]][:_TOP].tolist(), 1):
+            order = np.lexsort((place == answer, -scores[: len(place)]))  # Ties count against the answer.
+            for rank, slot in enumerate(order[self.public[place[order]]].tolist(), 1):
+                if rank > _TOP and slot not in target:
+                    continue
                 about = self.marks.get(place[slot], ""), *self._about(place[slot]), self._km_from_answer(place[slot])
                 cosine = Figure(alike[slot], spelling=".2f") if alike else None
                 rows.append(Row([rank, *about, cosine], part.capitalize()))
         caption = (
-            "Each of UPTDNet's preferences scores the city's public places alone, through its own columns of the "
-            "output layer. The cosine compares a place's learned vector with the answer's. Seed 0."
+            f"Each of UPTDNet's preferences ranks the {counted(int(self.public[place].sum()), 'public place')} that it "
+            f"knows in {self.city} by itself, through its own columns of the output layer. Seed 0. "
+        )
+        caption += (
+            "Where the answer is not among the five, it follows them with its rank."
+            if target
+            else "No training row has the answer, so it has no rank, and counts as a miss."
         )
         if query.user not in model.user_vectors(index, city).user:
             caption += " This city's network has not met the user, so the long-term lists are an average visitor's."
+        meanings = _KM_OFF | {
+            "Mark": f"{ANSWER} is the answer, and a letter is a place of the trail.",
+            "Cosine": "How alike the learned vectors of the place and the answer are, from -1 to 1.",
+        }
         columns = ["Rank", "Mark", "Place", "Category", "km off", "Cosine"]
-        return Sheet("The top five of each preference", caption, columns, rows)
+        return Sheet("The top five of each preference", caption, columns, rows, meanings, names=("Place",))
 
 
 def _fullest_trip(log: Log, shown: Bools, rows: Ints) -> int:

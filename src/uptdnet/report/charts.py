@@ -8,7 +8,7 @@ import numpy as np
 from uptdnet.arrays import Floats
 from uptdnet.data.geo import EARTH_RADIUS_KM
 from uptdnet.report.case import Case
-from uptdnet.report.sheet import Figure, Sheet
+from uptdnet.report.sheet import Sheet
 
 SIZE = np.array([520, 400])
 _MARGIN = 34
@@ -71,9 +71,9 @@ def trail_map(case: Case) -> TrailMap:
     )
 
 
-def axis(sheet: Sheet, column: int) -> tuple[float, float]:
+def axis(sheet: Sheet, column: str) -> tuple[float, float]:
     """The ends of an axis, in round steps, that holds a column's intervals, and zero if they are differences."""
-    cells = [cell for row in sheet.rows if isinstance(cell := row.cells[column], Figure)]
+    cells = sheet.figures(column)
     values = [value for cell in cells for value in (cell.value, *(cell.interval or ()))]
     values += [0] * any(cell.spelling.startswith("+") for cell in cells)
     return math.floor(min(values) * 20) / 20, math.floor(max(values) * 20 + 1) / 20

@@ -1,15 +1,18 @@
 """The paper's claims, each put to the study's paired differences."""
 
-from uptdnet.models.registry import DEFAULT_MODEL
-from uptdnet.report.lineup import PAPERS_MODEL
+from uptdnet.models.base import Model
+from uptdnet.models.registry import DEFAULT_MODEL, make_model
+from uptdnet.report.lineup import PAPERS_MODEL, line_up
 from uptdnet.report.sheet import Cell, Row, Sheet
 from uptdnet.report.study import Study
-from uptdnet.report.tables import gap, marked, strongest
+from uptdnet.report.tables import figures_of, gap, marked, strongest
 
-HELD, FAILED, OPEN = "held", "did not hold", "undecided"
+HELD, FAILED, OPEN, UNTESTED = "held", "did not hold", "undecided", "not tested"
+SOME_RIVALS = "rivals run)"  # how a cell ends if the study lacks some of them
 PAPERS = "The paper's claims"
 
 # A claim, the model that it says wins, and the labels or groups that it says lose. `:X` is an ablation.
+_GROUPS = ("baselines", "ablations", "counting")
 _CLAIMS = {
     PAPERS: [
         ("UPTDNet beats every baseline", PAPERS_MODEL, "baselines"),
@@ -34,29 +37,76 @@ _CLAIMS = {
         (f"{DEFAULT_MODEL} beats counting and every baseline", DEFAULT_MODEL, "counting baselines"),
     ],
 }
+# The models whose claim is about user similarity, which is off in a log without categories.
+_NEED_CATEGORIES = (":US-H", ":LT-US-H")
+
+
+def _spelled_out(names: str) -> list[str]:
+    return [PAPERS_MODEL + name if name.startswith(":") else name for name in names.split()]
+
+
+def named_models() -> dict[str, Model]:
+    """The models that the table names even if they were not run."""
+    names = (name for listed in _CLAIMS.values() for _, *sides in listed for name in _spelled_out(" ".join(sides)))
+    return {name: make_model(name) for name in dict.fromkeys(names) if name not in _GROUPS}
 
 
 def _labels(study: Study, names: str) -> list[str]:
-    wanted = [PAPERS_MODEL + name if name.startswith(":") else name for name in names.split()]
+    wanted = _spelled_out(names)
     return [label for label in study.results if label in wanted or study.group(label) in wanted]
 
 
-def claims(study: Study) -> Sheet:
-    rows = []
-    for group, listed in _CLAIMS.items():
-        for claim, winner, losers in listed:
-            if not ((labels := _labels(study, winner)) and (rivals := _labels(study, losers))):
-                continue
-            label, rival = labels[0], strongest(study, rivals)
-            differences = study.figures["models"][label]["differences"]
-            lows, highs = zip(*(differences[each]["interval"] for each in rivals), strict=True)
-            verdict = HELD if min(lows) > 0 else FAILED if min(highs) < 0 else OPEN
-            against = marked(study, rival) + f" (best of {len(rivals)})" * (len(rivals) > 1)
-            cells: list[Cell] = [claim, verdict, marked(study, label), against, gap(study, label, rival)]
-            rows.append(Row(cells, group, leak=bool(study.models[label].leak)))
-    caption = (
-        "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, and "
-        "did not hold if it lies below zero against one. Otherwise this log cannot decide it. The "
-        "intervals allow neither for the spread between seeds nor for the number of claims."
+def _verdict(study: Study, label: str, rival: str) -> str:
+    low, high = figures_of(study, label)["differences"][rival]["interval"]
+    return HELD if low > 0 else FAILED if high < 0 else OPEN
+
+
+def _side(study: Study, names: str) -> str:
+    """One side of a claim that was not tested."""
+    text = ", ".join(name + " [LEAK]" * name.endswith(":leak") for name in _spelled_out(names))
+    if _labels(study, names):
+        return text
+    return f"{text} ({'failed' if study.failures.keys() & _spelled_out(names) else 'not run'})"
+
+
+def _outcome(study: Study, winner: str, losers: str) -> list[Cell]:
+    labels, rivals = _labels(study, winner), _labels(study, losers)
+    if not (labels and rivals):
+        return [UNTESTED, _side(study, winner), _side(study, losers), None]
+    if winner in _NEED_CATEGORIES and not len(study.benchmark.log.places.categories):
+        return [UNTESTED, f"{_side(study, winner)} (the log has no categories)", _side(study, losers), None]
+    label = labels[0]
+    verdicts = {rival: _verdict(study, label, rival) for rival in rivals}
+    verdict = min(verdicts.values(), key=(FAILED, OPEN, HELD).index)
+    rival = strongest(study, [each for each in rivals if verdicts[each] == verdict])
+    total = len(line_up(_spelled_out(losers)).keys() | rivals)
+    count = (
+        f" ({len(rivals)} of {total} {SOME_RIVALS}" if len(rivals) < total else f" (of {total} rivals)" * (total > 1)
     )
-    return Sheet("Which claims hold", caption, ["Claim", "Verdict", "Model", "Against", "MRR difference"], rows)
+    return [verdict, marked(study, label), marked(study, rival) + count, gap(study, label, rival)]
+
+
+def claims(study: Study) -> Sheet:
+    rows = [
+        Row(
+            [claim, *(outcome := _outcome(study, winner, losers))],
+            group,
+            winner.endswith(":leak") and bool(outcome[-1]),
+        )
+        for group, listed in _CLAIMS.items()
+        for claim, winner, losers in listed
+    ]
+    caption = "This study lacks the models to test any of them."
+    if any(row.cells[1] != UNTESTED for row in rows):
+        seeds = "the spread between seeds" if study.seeds > 1 else "the luck of a single seed"
+        caption = (
+            "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, "
+            "and did not hold if it lies below zero against one. Otherwise it is undecided. The intervals allow "
+            f"neither for {seeds} nor for the number of claims."
+        )
+    meanings = {
+        "Against": "The rival that decides: of those that give this verdict by themselves, the one with the best MRR.",
+        "MRR difference": "The model's MRR minus that rival's, on the same queries.",
+    }
+    columns = ["Claim", "Verdict", "Model", "Against", "MRR difference"]
+    return Sheet("Which claims hold", caption, columns, rows, meanings, names=("Claim",))

@@ -19,10 +19,12 @@ from uptdnet.progress import step
 from uptdnet.report import tables
 from uptdnet.report.case import Case, choose_case
 from uptdnet.report.claims import claims
+from uptdnet.report.glossary import body_texts, head_terms, terms_in
+from uptdnet.report.latex import to_latex
 from uptdnet.report.lineup import Models, line_up
 from uptdnet.report.page import render
 from uptdnet.report.roles import RoleMap, role_maps, role_table
-from uptdnet.report.sheet import Sheet, to_csv, to_latex
+from uptdnet.report.sheet import Sheet, to_csv
 from uptdnet.report.store import Store
 from uptdnet.report.study import Study, busiest_pair, home_names, run_study
 
@@ -60,6 +62,7 @@ def _sheets(study: Study, homes: list[str | None], maps: list[RoleMap], case: Ca
         "case-categories": case.category_table() if case else None,
         "case-top-five": case.top_five(study.uptdnet, study.benchmark.index) if case and study.uptdnet else None,
         "training": tables.training(study),
+        "models": tables.models(study),
         "settings": tables.settings(study),
         "all": tables.everything(study),
     }
@@ -74,7 +77,9 @@ def _write_tables(folder: Path, study: Study, sheets: Mapping[str, Sheet | None]
         if sheet and sheet.rows:
             write_atomically(as_csv, to_csv(sheet, study.conditions).encode())
             if name not in _TOO_BIG_FOR_A_PAGE:
-                write_atomically(as_latex, to_latex(sheet, study.conditions, name).encode())
+                shown = sheet.for_reading()
+                terms = head_terms(shown) | terms_in(body_texts(shown))
+                write_atomically(as_latex, to_latex(shown, study.conditions, name, terms).encode())
 
 
 def reproduce(

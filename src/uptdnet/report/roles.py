@@ -56,8 +56,9 @@ def role_table(maps: list[RoleMap]) -> Sheet:
             if count := int((held := each.role == role).sum()):
                 shares = float(each.alike[held].mean()), (count - 1) / (len(held) - 1)
                 rows.append(Row([role, count, *(Figure(share, spelling=".2f") for share in shares)], each.title))
-    caption = (
-        f"The share of a vector's {_NEIGHBOURS} nearest neighbours that have its role, before t-SNE, which can draw "
-        "clusters where there are none."
-    )
-    return Sheet("How the roles cluster", caption, ["Role", "Vectors", "Same role", "By chance"], rows)
+    caption = "Measured on the vectors themselves, since t-SNE can draw clusters where there are none."
+    meanings = {
+        "Same role": f"The share of a vector's {_NEIGHBOURS} nearest neighbours that have its role.",
+        "By chance": "That share if the roles were shuffled.",
+    }
+    return Sheet("How the roles cluster", caption, ["Role", "Vectors", *meanings], rows, meanings, names=("Role",))

@@ -1,22 +1,16 @@
-"""A table as plain data, and its CSV and LaTeX forms. Text from a log stays text in both."""
+"""A table as plain data, and its CSV form, in which text from a log stays text."""
 
 import csv
 import io
 import re
-from dataclasses import dataclass
-from itertools import groupby
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
+from itertools import compress, groupby
 from typing import NamedTuple, TypeAlias
 
 from uptdnet.text import printable
 
 _FORMULA = re.compile(r"(^|[;,])(?=[\s\"]*[-+=@])")  # Some spreadsheets cut cells at semicolons, even within quotes.
-_LATEX = str.maketrans(
-    {each: f"\\{each}" for each in "&%$#_{}"}
-    | {each: f"{{{each}}}" for each in "[]*"}  # After a line break, these would be read as its arguments.
-    | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
-    | {"<": r"\textless{}", ">": r"\textgreater{}", "→": r"$\rightarrow$", "★": r"$\star$"}
-    | {"\N{REPLACEMENT CHARACTER}": "?"}
-)
 
 
 class Figure(NamedTuple):
@@ -27,12 +21,16 @@ class Figure(NamedTuple):
     brief: bool = False  # whether only the CSV form gives the interval
 
     def __str__(self) -> str:
-        return format(self.value, self.spelling)
+        return self._spelled(self.value)
+
+    def _spelled(self, value: float) -> str:
+        """Zero has no sign, so that an interval that ends there does not seem to lie above it."""
+        return format(value, self.spelling) if value else format(0, self.spelling.removeprefix("+"))
 
     @property
     def bounds(self) -> list[str]:
         """The interval, as it is printed."""
-        return [] if self.brief else [format(bound, self.spelling) for bound in self.interval or ()]
+        return [] if self.brief else [self._spelled(bound) for bound in self.interval or ()]
 
 
 Cell: TypeAlias = str | int | Figure | None
@@ -44,12 +42,18 @@ class Row(NamedTuple):
     leak: bool = False
 
 
+def counted(count: int, one: str, many: str = "") -> str:
+    return f"{count:,} {one if count == 1 else many or one + 's'}"
+
+
 @dataclass(frozen=True)
 class Sheet:
     title: str
     caption: str
     columns: list[str]
     rows: list[Row]
+    meanings: Mapping[str, str] = field(default_factory=dict)  # of the columns that no other table has, by title
+    names: tuple[str, ...] = ("Model",)  # the columns that tell one row from another
 
     @property
     def groups(self) -> list[tuple[str, list[Row]]]:
@@ -59,6 +63,23 @@ class Sheet:
     def numeric(self) -> list[bool]:
         """For each column, whether it holds no text."""
         return [not any(isinstance(row.cells[n], str) for row in self.rows) for n in range(len(self.columns))]
+
+    def figures(self, column: str | None = None) -> list[Figure]:
+        """Those of one column, or of all."""
+        cells = (pair for row in self.rows for pair in zip(self.columns, row.cells, strict=True))
+        return [cell for title, cell in cells if isinstance(cell, Figure) and column in (None, title)]
+
+    def for_reading(self) -> "Sheet":
+        """Without the columns that this study leaves empty, and with a word on bold type if there is any."""
+        filled = [any(row.cells[n] not in (None, "") for row in self.rows) for n in range(len(self.columns))]
+        columns = list(compress(self.columns, filled))
+        return replace(
+            self,
+            caption=self.caption + " The best of each column is bold." * any(each.best for each in self.figures()),
+            columns=columns,
+            rows=[row._replace(cells=list(compress(row.cells, filled))) for row in self.rows],
+            meanings={title: meaning for title, meaning in self.meanings.items() if title in columns},
+        )
 
 
 def _csv_cell(cell: Cell) -> object:
@@ -73,44 +94,16 @@ def _with_bounds(cell: Cell) -> list[Cell]:
 
 
 def to_csv(sheet: Sheet, conditions: str) -> str:
-    """An interval takes two more columns. Each row states the conditions, as it may be copied out alone."""
+    """An interval takes two more columns. Each row names its study and table, as it may be copied out alone."""
     columns: dict[str, list[Cell]] = {}
     for index, title in enumerate(sheet.columns):
         values, lows, highs = map(list, zip(*(_with_bounds(row.cells[index]) for row in sheet.rows), strict=True))
         columns |= {title: values, f"{title} low": lows, f"{title} high": highs} if any(lows) else {title: values}
     if any(row.group for row in sheet.rows):
         columns["Group"] = [row.group for row in sheet.rows]
+    bounds = " Low and high are the ends of a 95% interval." * any(each.interval for each in sheet.figures())
     columns["Study"] = [conditions] * len(sheet.rows)
+    columns["Table"] = [f"{sheet.title}. {sheet.caption}{bounds}"] * len(sheet.rows)
     text = io.StringIO()
     csv.writer(text).writerows(map(_csv_cell, row) for row in (columns, *zip(*columns.values(), strict=True)))
     return text.getvalue()
-
-
-def _latex_cell(cell: Cell) -> str:
-    if isinstance(cell, Figure):
-        value = rf"$\mathbf{{{cell}}}$" if cell.best else f"${cell}$"
-        return rf"{value} {{\scriptsize $[{', '.join(cell.bounds)}]$}}" if cell.bounds else value
-    return f"{cell:,}" if isinstance(cell, int) else printable(cell or "").translate(_LATEX)
-
-
-def to_latex(sheet: Sheet, conditions: str, name: str) -> str:
-    """A `table` to `\\input`, shrunk to the line if it is wider."""
-
-    def line(cells: list[Cell] | list[str]) -> str:
-        return " & ".join(map(_latex_cell, cells)) + r" \\"
-
-    lines = [
-        r"% Needs \usepackage{booktabs,graphicx}.",
-        r"\begin{table}",
-        r"\centering\small",
-        rf"\caption{{{_latex_cell(f'{sheet.title} ({conditions}). {sheet.caption}')}}}",
-        rf"\label{{tab:{name}}}",
-        r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%",
-        rf"\begin{{tabular}}{{{''.join('r' if numeric else 'l' for numeric in sheet.numeric)}}}",
-        r"\toprule",
-        line(sheet.columns),
-    ]
-    for group, rows in sheet.groups:
-        heading = rf"\multicolumn{{{len(sheet.columns)}}}{{l}}{{\emph{{{_latex_cell(group)}}}}} \\"
-        lines += [r"\midrule", *[heading] * bool(group), *(line(row.cells) for row in rows)]
-    return "\n".join([*lines, r"\bottomrule", r"\end{tabular}}", r"\end{table}", ""])

@@ -19,6 +19,7 @@ from uptdnet.models.registry import make_model
 from uptdnet.parallel import spread
 from uptdnet.progress import step
 from uptdnet.report.lineup import PAPERS_MODEL, group_of
+from uptdnet.report.sheet import counted
 from uptdnet.report.store import Result, Store, read_result, write_result
 
 logger = logging.getLogger(__name__)
@@ -59,16 +60,30 @@ class Study:
         """The slice of each destination and its title, the one with most queries first."""
         slices, cities = self.benchmark.slices, self.benchmark.log.places.cities.ids
         asked = sorted((city for city in cities if f"to {city}" in slices), key=lambda c: -slices[f"to {c}"].sum())
-        return {
-            f"to {city}": f"{cities[1 - cities.index(city)] if len(cities) == 2 else 'Elsewhere'} → {city}"
-            for city in asked
-        }
+        if self.benchmark.everyone:
+            return {f"to {city}": f"Everyone in {city}" for city in asked}
+        homes = {city: f" from {cities[1 - cities.index(city)]}" if len(cities) == 2 else "" for city in asked}
+        return {f"to {city}": f"Visitors{homes[city]} in {city}" for city in asked}
+
+    @property
+    def where(self) -> str:
+        cities = self.benchmark.log.places.cities.ids
+        return " and ".join(cities) if len(cities) <= 3 else f"{len(cities):,} cities"
+
+    @property
+    def person(self) -> str:
+        """Whose check-in a query is."""
+        return "user" if self.benchmark.everyone else "visitor"
+
+    def most(self, setting: str) -> int:
+        """The highest value that any model was run with, or 0 if none has the setting."""
+        return max(getattr(self.models[label].settings, setting, 0) for label in self.results)
 
     @property
     def conditions(self) -> str:
         """What a reader of any one table must know."""
-        quick = "QUICK RUN, training cut short: " if self.quick else ""
-        return f"{quick}{self.benchmark.protocol} protocol, {self.seeds} seed{'s' * (self.seeds > 1)}"
+        quick = f"QUICK RUN{', training cut short' * bool(self.most('epochs'))}: " if self.quick else ""
+        return f"{quick}{self.where}, {self.benchmark.protocol} protocol, {counted(self.seeds, 'seed')}"
 
 
 def busiest_pair(log: Log) -> list[str]:

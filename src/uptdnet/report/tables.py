@@ -8,16 +8,21 @@ import polars as pl
 
 from uptdnet.evaluation.metrics import METRICS
 from uptdnet.models.registry import DEFAULT_MODEL
+from uptdnet.report.glossary import describe
 from uptdnet.report.lineup import GROUPS, PAPERS_MODEL
-from uptdnet.report.sheet import Cell, Figure, Row, Sheet
+from uptdnet.report.sheet import Cell, Figure, Row, Sheet, counted
 from uptdnet.report.study import Study
 
 MOST_DIRECTIONS = 6
 _MOST_FLOWS = 20
-_COMPARED = ("counting", "baselines", PAPERS_MODEL, DEFAULT_MODEL, "yours")
+COMPARED = ("counting", "baselines", PAPERS_MODEL, DEFAULT_MODEL, "yours")
 _TITLES = dict(zip(METRICS, ("MRR", "Rec@1", "Rec@5", "Rec@10", "NDCG@10"), strict=True))
-_SLICES = {"revisit": "Revisits", "new": "New places", "discovery": "Discovery", "arrival": "Arrivals"}
-_INTERVALS = "Intervals are 95%, from a bootstrap over users, and differences are paired."
+_SLICES = {
+    "revisit": ("Revisits", "The {} has been to the answer before."),
+    "new": ("New places", "The {} has never been to the answer. It is ranked among all places, their own included."),
+    "discovery": ("Discovery", "The same queries as new places, with the {}'s own places taken off the list."),
+    "arrival": ("Arrivals", "The answer is the {}'s first check-in in the city."),
+}
 
 
 def marked(study: Study, label: str) -> str:
@@ -51,7 +56,7 @@ def _row(study: Study, label: str, cells: Sequence[Cell]) -> Row:
     return Row([marked(study, label), *cells], GROUPS[study.group(label)], bool(study.models[label].leak))
 
 
-def _accuracy(study: Study, title: str, caption: str, labels: list[str], part: str | None = None) -> Sheet | None:
+def _accuracy(study: Study, title: str, labels: list[str], part: str | None = None) -> Sheet | None:
     if not labels:
         return None
     yardstick = PAPERS_MODEL if PAPERS_MODEL in labels else strongest(study, labels)
@@ -63,7 +68,7 @@ def _accuracy(study: Study, title: str, caption: str, labels: list[str], part: s
         )
         for label in labels
     ]
-    caption = f"{figures_of(study, yardstick, part)['queries']:,} queries. {caption} {_INTERVALS}"
+    caption = f"Accuracy on {counted(figures_of(study, yardstick, part)['queries'], 'query', 'queries')}."
     return Sheet(title, caption, ["Model", *_TITLES.values(), f"MRR against {yardstick}"], rows)
 
 
@@ -81,48 +86,39 @@ def statistics(study: Study, homes: list[str | None]) -> Sheet:
     )
     counts = pl.col("Users", "Places").n_unique(), pl.len().alias("Check-ins"), pl.col("Training rows", "Queries").sum()
     pairs = rows.group_by("Home", "Visited").agg(counts).sort("Check-ins", "Home", "Visited", descending=True)
-    caption = f"The {len(log):,} check-ins that the protocol keeps. Where the cities differ, they are visitors'."
+    caption = f"The {len(log):,} check-ins that the protocol keeps, by their user's home and the city visited."
     caption += f" These are the busiest {_MOST_FLOWS} of {len(pairs):,} pairs." * (len(pairs) > _MOST_FLOWS)
-    return Sheet(
-        "Who checks in where", caption, pairs.columns, [Row(list(each)) for each in pairs[:_MOST_FLOWS].rows()]
-    )
+    meanings = {"Home": "The city where the user checks in most. They are a local there, and a visitor elsewhere."}
+    shown = [Row(list(each)) for each in pairs[:_MOST_FLOWS].rows()]
+    return Sheet("Who checks in where", caption, pairs.columns, shown, meanings, names=("Home", "Visited"))
 
 
 def overall(study: Study) -> Sheet | None:
-    return _accuracy(study, "All directions", "The best of each column is bold.", study.labels(*_COMPARED))
+    return _accuracy(study, f"All {study.person}s", study.labels(*COMPARED))
 
 
 def directions(study: Study) -> list[Sheet | None]:
     """`MOST_DIRECTIONS` entries, of which the spare ones are None."""
     sheets = [
-        _accuracy(study, title, "The best of each column is bold.", study.labels(*_COMPARED), part)
+        _accuracy(study, title, study.labels(*COMPARED), part)
         for part, title in list(study.directions.items())[:MOST_DIRECTIONS]
     ]
     return sheets + [None] * (MOST_DIRECTIONS - len(sheets))
 
 
 def slices(study: Study) -> Sheet:
-    labels = study.labels(*_COMPARED)
-    sizes = {part: int(study.benchmark.slices[part].sum()) for part in _SLICES}
-    parts = [part for part in _SLICES if sizes[part]]
-    return Sheet(
-        "New places and revisits",
-        "MRR by whether the visitor has been to the answer before. Discovery ranks the same new places with the "
-        "visitor's own taken off the list. An arrival is a first check-in in the city.",
-        ["Model", *(f"{_SLICES[part]} ({sizes[part]:,})" for part in parts)],
-        [_row(study, label, [_metric(study, label, "mrr", part, labels) for part in parts]) for label in labels],
-    )
+    labels = study.labels(*COMPARED)
+    sizes = {part: size for part in _SLICES if (size := int(study.benchmark.slices[part].sum()))}
+    meanings = {f"{_SLICES[part][0]} ({size:,})": _SLICES[part][1].format(study.person) for part, size in sizes.items()}
+    rows = [_row(study, label, [_metric(study, label, "mrr", part, labels) for part in sizes]) for label in labels]
+    caption = "MRR on each kind of query. A column's title gives the number of such queries."
+    return Sheet("Kinds of query", caption, ["Model", *meanings], rows, meanings)
 
 
 def ablations(study: Study) -> Sheet | None:
     if not study.labels("ablations"):
         return None
-    caption = (
-        "ST is short-term transfer, SD short-term drift, LT long-term transfer and US user similarity. "
-        "C adds the locals' check-ins, and H the visitors' check-ins at home. "
-        "All build on Flashback-R, trained on visitors alone."
-    )
-    return _accuracy(study, "Ablations", caption, study.labels("ablations", PAPERS_MODEL))
+    return _accuracy(study, "Ablations", study.labels("ablations", PAPERS_MODEL))
 
 
 def leaks(study: Study) -> Sheet:
@@ -133,8 +129,9 @@ def leaks(study: Study) -> Sheet:
             cells = [*(_metric(study, each, metric, None) for metric in METRICS), gap(study, each, honest)]
             rows.append(_row(study, each, cells)._replace(group=""))
     seen = " or ".join(dict.fromkeys(str(study.models[label].leak) for label in study.labels("leaks")))
-    caption = f"A model marked LEAK is given {seen}. No deployed model could reach its figures. {_INTERVALS}"
-    return Sheet("The leak experiment", caption, ["Model", *_TITLES.values(), "MRR gained by the leak"], rows)
+    caption = f"A model marked [LEAK] is given {seen}."
+    meanings = {"MRR gained by the leak": "The row's MRR minus that of the same model without the leak, above it."}
+    return Sheet("The leak experiment", caption, ["Model", *_TITLES.values(), *meanings], rows, meanings)
 
 
 def training(study: Study) -> Sheet:
@@ -155,12 +152,24 @@ def training(study: Study) -> Sheet:
             Figure(float(np.std(figures["mrr_by_seed"], ddof=1))) if study.seeds > 1 else None,
         ]
         rows.append(_row(study, label, cells))
-    caption = (
-        "Means of one fit for all cities. A fit's time includes choosing its epochs on validation rows. Coverage is "
-        "the share of places that stand in some top ten, and the last column is the standard deviation of MRR."
-    )
-    columns = ["Model", "Trains on", "Most epochs", "Epochs used", "Fit, s", "CPU, s", "Coverage", "Between seeds"]
-    return Sheet("Training", caption, columns, rows)
+    caption = "One fit covers all cities." + f" Figures are means over {study.seeds} seeds." * (study.seeds > 1)
+    validated = study.most("patience") > 0
+    meanings = {
+        "Trains on": "Whose check-ins the model learns a city from.",
+        "Most epochs": "The limit on passes over the training rows.",
+        "Epochs used": "The mean over the cities' networks."
+        + " They are chosen on validation rows, which are held out of the training rows." * validated,
+        "Fit, s": "Seconds on the clock." + " They include choosing the epochs." * validated,
+        "CPU, s": "Seconds of processor time.",
+        "Coverage": "The share of places that stand in some query's top ten.",
+        "Between seeds": "The standard deviation of MRR.",
+    }
+    return Sheet("Training", caption, ["Model", *meanings], rows, meanings)
+
+
+def models(study: Study) -> Sheet:
+    rows = [_row(study, label, [describe(label, study.models[label])]) for label in study.results]
+    return Sheet("The models", "What each name stands for.", ["Model", "What it is"], rows)
 
 
 def settings(study: Study) -> Sheet:
@@ -189,4 +198,4 @@ def everything(study: Study) -> Sheet:
         for part in (None, *figures_of(study, label)["slices"])
     ]
     columns = ["Model", "Slice", "Queries", *_TITLES.values(), f"MRR against {PAPERS_MODEL}"]
-    return Sheet("All figures", _INTERVALS, columns, rows)
+    return Sheet("All figures", "Every model on every slice of the queries.", columns, rows)
