@@ -128,8 +128,8 @@ def test_each_term_is_explained_where_it_first_appears(visit, folder, table):
     uses = {"MRR": "MRR", "Rec@k": "Rec@", "NDCG@10": "NDCG", "Backbone": "backbone", "Drawn": "Drawn"}
     uses |= {"Ablation": "[Aa]blation", "[LEAK]": "LEAK", "95% interval": r"\d to [^ ]?\d", "Coverage": "Coverage"}
     uses |= {part: rf"uptdnet:\S*\b{part}\b" for part in ("ST", "SD", "LT", "US", "C", "H")}
-    labels = (row["Model"].removesuffix(" [LEAK]") for row in table(folder, "models") if row["Group"] != "Ablations")
-    uses |= {label: rf"(?<![\w:-]){label}(?![\w:-])" for label in labels}
+    labels = (row["Model"] for row in table(folder, "models") if row["Group"] != "Ablations")
+    uses |= {label: rf"(?<![\w:-]){re.escape(label)}(?![\w:-])" for label in labels}
     for term, use in uses.items():
         first = next(number for number, (text, _) in enumerate(blocks) if re.search(use, text))
         assert [number for number, (_, terms) in enumerate(blocks) if term in terms] == [first], term

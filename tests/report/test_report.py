@@ -64,7 +64,7 @@ def test_no_private_place_is_shown(folder, table):
     assert len(set(parts)) == 5 and len(parts) == 25
 
 
-@pytest.mark.parametrize("protocol", ["paper", "temporal"])
+@pytest.mark.parametrize("protocol", ["paper", "temporal", "sessions"])
 def test_every_visitor_has_a_case_with_no_private_stop(rows, protocol):
     log = uptdnet.read_checkins(rows)
     benchmark = make_benchmark(log, protocol)
@@ -148,3 +148,10 @@ def test_a_kind_of_query_that_the_log_lacks_is_not_spoken_of(travellers, folder,
     assert reproduce(rows, tmp_path, ["habit"], "temporal", seeds=1)["arrivals"] == 0
     for name in ("report.html", "slices.csv", "slices.tex"):
         assert "Arrivals" in shared(folder)[name] and "arrival" not in shared(tmp_path)[name].lower()
+
+
+def test_a_study_of_one_city_speaks_of_users_and_has_no_case(travellers, tmp_path):
+    assert reproduce(travellers.filter(city="Lisbon"), tmp_path, ["habit"], "sessions", seeds=1)["case_user"] is None
+    files = shared(tmp_path)
+    assert "Where do users go next in Lisbon?" in files["report.html"] and "sessions protocol" in files["report.html"]
+    assert "All users" in files["overall.csv"] and not any(name.startswith(("direction", "case")) for name in files)

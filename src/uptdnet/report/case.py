@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+import polars as pl
 from torch.nn.functional import cosine_similarity
 
 from uptdnet.arrays import Bools, Ints
@@ -191,13 +192,24 @@ def _fullest_trip(log: Log, shown: Bools, rows: Ints) -> int:
     return max(map(variety, rows.tolist()))[1]
 
 
+def _rows_in(log: Log, studied: Log) -> Ints:
+    """Where each of the studied rows stands in the whole log."""
+    user, place = log.users.numbers(studied.users.ids), log.places.ids.numbers(studied.places.ids.ids)
+    some = pl.DataFrame({"user": user[studied.user], "place": place[studied.place], "time": studied.time})
+    whole = pl.DataFrame({"user": log.user, "place": log.place, "time": log.time}).with_row_index("row")
+    found = some.join(whole.unique(some.columns, keep="first"), some.columns, "left", maintain_order="left")
+    return found["row"].to_numpy().astype(np.int64)
+
+
 def choose_case(log: Log, benchmark: Benchmark, homes: list[str | None], user: str | None) -> Case | None:
-    """The query with the fullest trail, so that no model's success has a say. A user with none gets another visit."""
+    """The visitor's query with the fullest trail: no model's success has a say. A user with none gets another visit."""
     studied, public = benchmark.log, Index(log).public
     shown = public[log.place]
-    kept_users = studied.users.numbers(log.users.ids)
-    kept = (kept_users != UNKNOWN)[log.user] & (studied.places.ids.numbers(log.places.ids.ids) != UNKNOWN)[log.place]
-    queries = np.flatnonzero(kept)[benchmark.asked]
+    studied_rows, kept = _rows_in(log, studied), np.zeros(len(log), bool)
+    kept[studied_rows] = True
+    cities = studied.places.cities
+    visiting = [homes[studied.user[row]] not in (None, cities[studied.city[row]]) for row in benchmark.asked]
+    queries = studied_rows[benchmark.asked[visiting]]
     number = log.users.number(user)
     if user is not None and number == UNKNOWN:
         raise UptdnetError(f"There is no user {user[:100]!r} in this log. Leave out --user, and the study picks one.")
@@ -205,7 +217,7 @@ def choose_case(log: Log, benchmark: Benchmark, homes: list[str | None], user: s
 
     if len(rows := queries[(own & shown)[queries]]):
         row = _fullest_trip(log, shown & kept, rows)
-        home = str(homes[kept_users[log.user[row]]])
+        home = str(homes[studied.users.number(log.users[log.user[row]])])
         return Case(log=log, public=public, read=kept, row=row, home=home, tested=True, named=user is not None)
     if user is None:
         return None

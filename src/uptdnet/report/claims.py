@@ -96,17 +96,17 @@ def claims(study: Study) -> Sheet:
         for group, listed in _CLAIMS.items()
         for claim, winner, losers in listed
     ]
-    caption = "This study lacks the models to test any of them."
-    if any(row.cells[1] != UNTESTED for row in rows):
-        seeds = "the spread between seeds" if study.seeds > 1 else "the luck of a single seed"
-        caption = (
-            "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, "
-            "and did not hold if it lies below zero against one. Otherwise it is undecided. The intervals allow "
-            f"neither for {seeds} nor for the number of claims."
-        )
+    columns = ["Claim", "Verdict", "Model", "Against", "MRR difference"]
+    if all(row.cells[1] == UNTESTED for row in rows):
+        return Sheet("Which claims hold", "This study can test none of them.", columns, rows, names=("Claim",))
+    seeds = "the spread between seeds" if study.seeds > 1 else "the luck of a single seed"
+    caption = (
+        "A claim held if the 95% interval of the MRR difference lies above zero against every rival that was run, and "
+        "did not hold if it lies below zero against one. Otherwise it is undecided. The intervals allow neither for "
+        f"{seeds} nor for the number of claims."
+    )
     meanings = {
         "Against": "The rival that decides: of those that give this verdict by themselves, the one with the best MRR.",
         "MRR difference": "The model's MRR minus that rival's, on the same queries.",
     }
-    columns = ["Claim", "Verdict", "Model", "Against", "MRR difference"]
     return Sheet("Which claims hold", caption, columns, rows, meanings, names=("Claim",))

@@ -111,7 +111,7 @@ class Glossary:
     def __init__(self, models: Mapping[str, Model]) -> None:
         # An ablation's name is explained letter by letter.
         self.models = {
-            label: describe(label, model)
+            label + " [LEAK]" * bool(model.leak): describe(label, model)
             for label, model in models.items()
             if not (model.name == PAPERS_MODEL and group_of(label, model) == "ablations")
         }

@@ -99,6 +99,8 @@ def overall(study: Study) -> Sheet | None:
 
 def directions(study: Study) -> list[Sheet | None]:
     """`MOST_DIRECTIONS` entries, of which the spare ones are None."""
+    if len(study.benchmark.log.places.cities) == 1:  # It would repeat the overall table.
+        return [None] * MOST_DIRECTIONS
     sheets = [
         _accuracy(study, title, study.labels(*COMPARED), part)
         for part, title in list(study.directions.items())[:MOST_DIRECTIONS]
