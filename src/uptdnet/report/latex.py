@@ -41,7 +41,8 @@ def _cell(cell: Cell) -> str:
 
 def _width(text: str) -> float:
     """Roughly, in Computer Modern."""
-    return sum(6.6 if each.isupper() or each in "@+mw" else 2.6 if each in " .,:;'[]()-fijl" else 4.3 for each in text)
+    narrow, usual = " .,:;'[]()-fijl", "abcdeghknopqrstuvxyz0123456789"
+    return sum(2.6 if each in narrow else 4.3 if each in usual else 6.6 for each in text)
 
 
 def _pieces(cell: Cell) -> list[float]:

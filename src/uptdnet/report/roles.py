@@ -32,7 +32,7 @@ def role_maps(study: Study, case: Case | None) -> list[RoleMap]:
         return []
     from sklearn.manifold import TSNE
 
-    for part, title in list(study.directions.items())[:_DIRECTIONS]:
+    for part in list(study.directions)[:_DIRECTIONS]:
         city = index.log.places.cities.number(part.removeprefix("to "))
         if city == UNKNOWN or not model.state["epochs"][city]:
             continue
@@ -45,6 +45,7 @@ def role_maps(study: Study, case: Case | None) -> list[RoleMap]:
         neighbours = KDTree(vectors).query(vectors, _NEIGHBOURS + 1)[1][:, 1:]
         layout = TSNE(perplexity=min(_PERPLEXITY, (len(kept) - 1) / 3), init="random", random_state=0)
         alike = (role[neighbours] == role[:, None]).mean(axis=1)
+        title = f"The network for {index.log.places.cities[city]}"
         maps.append(RoleMap(title, layout.fit_transform(vectors), role, alike, singled_out[kept]))
     return maps
 
