@@ -6,18 +6,22 @@ import sys
 import time
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime, timedelta
+from http.server import BaseHTTPRequestHandler, HTTPServer
 from pathlib import Path
 
 import httpx
 import polars as pl
 import pytest
-from playwright.sync_api import sync_playwright
+from playwright.sync_api import expect, sync_playwright
 from prometheus_client.parser import text_string_to_metric_families
 
 import uptdnet
 from uptdnet.server.served import warm_up
 
+expect.set_options(timeout=30_000)
 PATIENCE = 120
+DESKTOP = {"viewport": {"width": 1300, "height": 800}}
+PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
 MARKUP = '<img src=x onerror="window.injected=1">&amp;'
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -131,9 +135,34 @@ def model_file(model, tmp_path_factory):
     return path
 
 
+class _Tile(BaseHTTPRequestHandler):
+    timeout = 1  # A browser opens connections that it never uses.
+
+    def do_GET(self):
+        self.server.asked.append((self.path, self.headers))
+        self.send_response(self.server.status)
+        self.send_header("Content-Type", "image/svg+xml")
+        self.send_header("Cache-Control", "no-store")
+        self.end_headers()
+        if self.server.status == 200:
+            self.wfile.write(b'<svg xmlns="http://www.w3.org/2000/svg" width="256" height="256"/>')
+
+    def log_message(self, *arguments):
+        pass
+
+
 @pytest.fixture(scope="session")
-def server(running, model_file):
-    with running("-m", "uptdnet", "serve", model_file, "--port=0") as server:
+def tiles():
+    """A tile server on loopback. It answers once a test runs its `serve_forever`."""
+    with HTTPServer(("127.0.0.1", 0), _Tile) as tiles:
+        tiles.url, tiles.asked, tiles.status = f"http://127.0.0.1:{tiles.server_port}", [], 200
+        yield tiles
+
+
+@pytest.fixture(scope="session")
+def server(running, model_file, tiles):
+    streets = tiles.url + "/{z}/{x}/{y}.svg"
+    with running("-m", "uptdnet", "serve", model_file, "--port=0", UPTDNET_TILES=streets) as server:
         yield server
         assert server.log == ""
 
@@ -171,3 +200,75 @@ def browser():
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
         yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+
+
+class Page:
+    """A browser's page, with the requests that it has made and the usual steps on the map."""
+
+    def __init__(self, page):
+        self._page, self.requests = page, []
+        page.on("request", lambda request: self.requests.append(request))
+
+    def __getattr__(self, name):
+        return getattr(self._page, name)
+
+    def settled(self):
+        expect(self.locator("main")).to_have_attribute("aria-busy", "false")
+        return self
+
+    def texts(self, selector):
+        return self.settled().locator(selector).all_text_contents()
+
+    @property
+    def sent(self):
+        """The latest request for suggestions or a plan."""
+        self.settled()
+        return next(each for each in self.requests[::-1] if each.url.endswith(("/recommend", "/plan"))).post_data_json
+
+    @property
+    def listed(self):
+        return self.texts("#results .place bdi")
+
+    @property
+    def trail(self):
+        return self.texts("#trail bdi")
+
+    def go(self, row):
+        """Click a suggestion, and give its name."""
+        name = self.listed[row]
+        self.locator("#suggestions button").nth(row).click()
+        self.settled()
+        return name
+
+    def pick(self, label, text):
+        box = self.settled().get_by_role("combobox", name=label)
+        box.fill(text)
+        box.press("Enter")
+        return self.settled()
+
+    def tab_to(self, selector):
+        for _ in range(60):
+            self.keyboard.press("Tab")
+            if self.evaluate("selector => document.activeElement.matches(selector)", selector):
+                return
+        pytest.fail(f"Tab never reaches {selector}")
+
+
+@pytest.fixture
+def visit(browser):
+    """Open a page, and fail on any script error or breach of its policy. A test's pages are tabs of one browser."""
+    contexts, faults = [], []
+
+    def visit(server, path="/", phone=False):
+        if not contexts:
+            contexts.append(browser.new_context(timezone_id="Asia/Tokyo", **(PHONE if phone else DESKTOP)))
+        page = Page(contexts[0].new_page())
+        page.on("pageerror", lambda error: faults.append(error))
+        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
+        page.goto(server.url + path)
+        return page
+
+    yield visit
+    for context in contexts:
+        context.close()
+    assert faults == []

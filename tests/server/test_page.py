@@ -1,176 +1,243 @@
+"""Using the map and /docs, in a real browser."""
+
 import json
+import threading
 from pathlib import Path
+from urllib.parse import urlencode
 
 import pytest
+from fastapi import FastAPI
 from playwright.sync_api import expect
 
 import uptdnet
+from uptdnet.server.guard import Guard
+from uptdnet.server.pages import add_pages
 
-expect.set_options(timeout=30_000)
-PHONE = {"width": 360, "height": 740}
-
-
-@pytest.fixture
-def visit(browser):
-    """Open a page that can reach the server and nothing else, and fail on any script error or breach of its policy."""
-    context, faults = browser.new_context(viewport={"width": 1400, "height": 900}, timezone_id="Asia/Tokyo"), []
-
-    def visit(server, path="/"):
-        page = context.new_page()
-        page.outside, page.sent = [], []
-
-        def intercept(route):
-            page.outside.append(route.request.url)
-            route.fulfill(status=200, content_type="image/svg+xml", body='<svg xmlns="http://www.w3.org/2000/svg"/>')
-
-        page.route(lambda url: not url.startswith(server.url), intercept)
-        page.on("request", lambda sent: sent.url.endswith("/v1/recommend") and page.sent.append(sent.post_data_json))
-        page.on("pageerror", lambda error: faults.append(error))
-        page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
-        page.goto(server.url + path)
-        return page
-
-    yield visit
-    context.close()
-    assert faults == []
-
-
-def settled(page):
-    expect(page.locator("main")).to_have_attribute("aria-busy", "false")
-    return page
-
-
-def listed(page):
-    return settled(page).locator("#suggestions bdi").all_text_contents()
+MADRID = "/#city=Madrid"
 
 
 def expected(page, model):
-    return [place.name for place in model.recommend(settled(page).sent[-1])]
+    return [place.name for place in model.recommend(page.sent)]
 
 
-def choose(page, city, traveller):
-    settled(page).select_option("#city", label=city)
-    settled(page).select_option("#traveller", label=traveller)
-    return settled(page)
-
-
-def test_a_known_traveller_has_a_trail_a_taste_and_numbered_places(visit, server, model):
-    page = settled(visit(server))
-    assert page.sent[-1]["user"] in model.log.users.ids
-    assert listed(page) == expected(page, model)
-    assert page.locator("#map .pin").all_text_contents() == [str(number) for number in range(1, 11)]
-    trail = server.post("/v1/trail", json=page.sent[-1]).json()
-    assert page.locator("#trail bdi").all_text_contents() == [stop["name"] for stop in trail["stops"][-5:]]
-    assert page.locator("#taste tbody th").all_text_contents() == [taste["label"] for taste in trail["taste"]]
-    expect(page.locator("#taste-home")).to_contain_text(trail["home"])
-    assert trail["home"] != trail["city"]
-
-
-def test_a_new_visitor_goes_by_list_pin_and_backdrop(visit, server, model):
-    page = choose(visit(server), "Madrid", "A new visitor")
-    expect(page.locator("#basis")).to_contain_text("the crowd alone")
-    walked = [listed(page)[2]]
-    page.locator("#suggestions button").nth(2).click()
-    walked.append(listed(page)[4])
-    page.locator("#map .pin", has_text="5").click()
-    assert settled(page).locator("#trail bdi").all_text_contents() == walked
-
-    dot = page.evaluate("""() => {
-      const colour = [0xa9, 0xa9, 0x9f, 255].join();
+def free_dot(page):
+    """The middle of a place's dot, with no mark on or near it."""
+    return page.settled().evaluate("""() => {
+      const free = (x, y) => [-25, 0, 25].every((d) => document.elementFromPoint(x + d, y + d)?.id === "map");
       for (const tile of document.querySelectorAll("#map canvas")) {
         const box = tile.getBoundingClientRect(), scale = box.width / tile.width;
         const { data } = tile.getContext("2d").getImageData(0, 0, tile.width, tile.height);
         for (let at = 0; at < data.length / 4; at++) {
-          if (data[4 * at] !== 0xa9 || data.slice(4 * at, 4 * at + 4).join() !== colour) continue;
           const spot = [box.x + (at % tile.width) * scale, box.y + (at / tile.width) * scale];
-          if (document.elementFromPoint(...spot)?.id === "map") return spot;
+          if (data[4 * at + 3] > 200 && data[4 * at + 2] < 180 && free(...spot)) return spot;
         }
       }
     }""")
+
+
+def test_it_opens_on_a_new_visitor_and_a_known_one_has_a_trail_and_a_taste(visit, server, model):
+    page = visit(server)
+    assert (page.sent["user"], page.trail) == (None, [])
+    expect(page.locator("#basis")).to_contain_text("the crowd alone")
+
+    page.get_by_role("combobox", name="Traveller").click()
+    page.get_by_role("option").filter(has_text="from").first.click()
+    assert page.sent["user"] in model.log.users.ids
+    assert page.listed == expected(page, model)
+    assert page.texts("#map .pin") == [str(number) for number in range(1, 11)]
+    trail = server.post("/v1/trail", json=page.sent).json()
+    assert page.trail == [stop["name"] for stop in trail["stops"][-5:]]
+    assert page.texts("#taste tbody th") == [taste["label"] for taste in trail["taste"]]
+    expect(page.locator("#taste-home")).to_contain_text(trail["home"])
+
+    user = page.sent["user"]
+    page.select_option("#city", trail["home"])
+    assert (page.sent["city"], page.sent["user"]) == (trail["home"], user)
+    page.pick("Traveller", "u-1")
+    expect(page.locator("#basis")).to_contain_text("no stored history")
+    assert page.pick("Traveller", "").sent["user"] is None
+
+
+def test_a_visitor_goes_by_list_pin_and_dot_and_a_double_click_makes_no_second_stop(visit, server, model):
+    page = visit(server, MADRID)
+    walked = []
+    for target in (page.locator("#suggestions button").nth(2), page.locator("#map .pin").nth(2)):
+        walked.append(page.listed[2])
+        target.hover()
+        for click in (1, 2):  # The answer to the first has come before the second.
+            page.mouse.down(click_count=click)
+            page.mouse.up(click_count=click)
+            assert page.trail == walked
+    walked.append(page.listed[0])
+    page.locator("#suggestions button").first.dblclick()
+    assert page.trail == walked
+
+    dot = free_dot(page)
     page.mouse.move(*dot)
-    name = page.locator(".leaflet-tooltip").filter(has_not_text=walked[-1]).text_content()
     page.mouse.click(*dot)
-    assert settled(page).locator("#trail bdi").all_text_contents() == [*walked, name]
-    assert listed(page) == expected(page, model)
+    name = page.locator(".card bdi").text_content()
+    page.get_by_role("button", name="Go here").click()
+    assert page.trail == [*walked, name]
+    assert page.listed == expected(page, model)
+    page.get_by_role("button", name="Undo last stop").click()
+    assert page.trail == walked
 
-    page.get_by_role("button", name="Undo").click()
-    assert settled(page).locator("#trail bdi").all_text_contents() == walked
-
-
-def test_hour_categories_and_new_places_reach_the_request(visit, server, model):
-    page = choose(visit(server), "Madrid", "A new visitor")
-    page.locator("#suggestions button").first.click()
-    settled(page).get_by_label("Hour").fill("8")
-    page.get_by_label("Only new places").check()
-    chip = page.locator(".chip").first
-    chip.click()
-    added = page.locator("#more").select_option(index=1)
-    sent = settled(page).sent[-1]
-    assert (sent["new_only"], sent["categories"]) == (True, [chip.text_content(), *added])
-    assert sent["time"].endswith("T06:00:00.000Z")  # 08:00 in Madrid's summer, whatever the browser's zone
-    assert sent["time"] > sent["history"][0]["time"]
-    assert listed(page) == expected(page, model)
+    scale = page.locator(".leaflet-control-scale-line")
+    before = scale.text_content()
+    page.mouse.dblclick(*free_dot(page))
+    expect(scale).not_to_have_text(before)
+    assert (page.trail, page.locator(".card").count()) == (walked, 0)
 
 
-def test_a_typed_id_shows_its_own_private_places_or_the_slip(visit, server):
-    page = choose(visit(server), "Lisbon", "Type an id…")
-    for user, where, words in (("u0", "#trail", "private table"), ("u-1", "#basis", "no stored history")):
-        page.get_by_label("User id").fill(user)
-        page.keyboard.press("Enter")
-        expect(settled(page).locator(where)).to_contain_text(words)
+def test_each_control_reaches_the_request_and_outlasts_a_reload(visit, server, model):
+    page = visit(server, MADRID + "&time=2025-03-30T01:00")
+    page.go(0)
+    assert page.sent["time"] == "2025-03-30T03:00"  # That night, Madrid's clocks skip 02:00.
+    expect(page.locator("#trail time")).to_have_text("30 Mar 01:00")  # whatever the browser's zone
+    page.get_by_label("Day", exact=True).fill("2025-07-05")
+    page.settled().get_by_label("Hour").fill("19")
+    page.settled().get_by_label("Predict").check()
+    page.get_by_role("button", name="Filters").click()
+    page.settled().get_by_role("button", name="Food", exact=True).click()
+    page.settled().get_by_label("Only new places").check()
+    page.pick("Interests", "pizz").get_by_label("Distance").select_option("5")
+    near = page.sent["near"]
+    page.locator("#map .near").drag_to(page.locator("#map"), target_position={"x": 330, "y": 420})
+    assert page.sent["near"] != near
+
+    categories, before = page.get_by_role("combobox", name="Categories"), page.sent
+    for _ in range(3):
+        categories.press("ArrowDown")
+    category = page.locator("#category-options [aria-selected]").text_content()
+    assert page.sent == before
+    categories.press("Enter")
+    wishes = {"time": "2025-07-05T19:00", "mode": "predict", "kinds": ["food"], "new_only": True, "radius_km": 5}
+    wishes |= {"interests": ["Pizzeria"], "categories": [category]}
+    assert wishes.items() <= page.sent.items()
+    page.get_by_role("button", name=f"Remove: Only {category}").click()
+    assert page.listed == expected(page, model) != []
+
+    sent, chips = page.sent, page.texts("#chosen button")
+    page.reload()
+    assert (page.sent, page.texts("#chosen button")) == (sent, chips)
+
+
+def test_the_search_box(visit, server, table):
+    page = visit(server, MADRID).settled()
+    search, options = page.get_by_label("Find a place"), page.locator("#search-options li")
+    places = table.filter(city="Madrid").unique("poi")
+    search.fill("p6")  # a part of ten ids
+    expect(page.locator("#tools .options")).to_have_text("Nothing matches.")
+    search.fill(places["poi"][0])
+    expect(options.locator("bdi")).to_have_text([places["name"][0]])
+    search.fill("CAFÉ")
+    assert set(options.locator("bdi").all_text_contents()) == set(places.filter(category="Cafe")["name"])
+
+    search.fill("e")
+    total = places["name"].str.contains("e").sum()
+    expect(page.locator("#tools .options p")).to_have_text(f"{total} found")
+    assert options.count() < total
+    options.last.scroll_into_view_if_needed()
+    expect(options).to_have_count(total)
+    search.press("Escape")
+    expect(options).to_have_count(0)
+    for key in ("ArrowDown", "ArrowDown", "ArrowDown", "ArrowUp"):
+        search.press(key)
+    second = options.locator("bdi").nth(1).text_content()
+    search.press("Enter")
+    assert page.trail == [second]
+
+    search.fill("bar")
+    page.select_option("#city", "Lisbon")
+    expect(options).to_have_count(0)
+    assert (page.sent["city"], page.sent["history"]) == ("Lisbon", [])
+
+
+def test_only_its_own_traveller_shows_a_private_place(visit, server):
+    page = visit(server, "/#city=Lisbon&user=u0")
+    assert "private table" in page.trail
+    page.pick("Traveller", "u6").get_by_label("Find a place").fill("privat")
     expect(page.locator("main")).not_to_contain_text("private")
 
 
 def test_names_stay_text(visit, server, markup):
-    page = choose(visit(server), f"City {markup}", f"{markup}, local")
-    page.locator("#map .pin").hover()
+    page = visit(server, "/#" + urlencode({"city": f"City {markup}", "user": markup, "interests": markup}))
+    page.settled().locator("#map .pin").hover()
     expect(page.locator(".leaflet-tooltip")).to_have_text(markup)
+    page.locator("#map .stop.last").click()
     page.get_by_label("Find a place").fill("onerror")
-    for where in ("#suggestions", "#trail", "#taste", "#chips", "#found"):
+    for where in ("#suggestions", "#trail", "#taste", "#chosen", "#search-options", ".card"):
         expect(page.locator(where)).to_contain_text(markup)
     assert page.locator("img[src=x]").count() == 0
     assert page.evaluate("window.injected") is None
 
 
-def test_on_a_phone_and_by_keyboard_alone(visit, server):
-    page = visit(server)
-    page.set_viewport_size(PHONE)
-    first = listed(page)[0]
-    assert page.evaluate("document.documentElement.scrollWidth") == PHONE["width"]
-    expect(page.locator("#map")).to_be_in_viewport(ratio=1)
+def test_on_a_phone_each_new_stop_is_in_view(visit, server):
+    page = visit(server, MADRID, phone=True).settled()
+    assert page.evaluate("document.documentElement.scrollWidth") == page.viewport_size["width"]
+    for row in (9, 7):
+        name = page.go(row)
+        assert page.trail[-1] == name
+        for new in ("#map .stop.last", "#trail li:last-child", "#suggestions li:first-child"):
+            expect(page.locator(new)).to_be_in_viewport(ratio=1)
+        page.locator("#trail li").last.hover(trial=True)  # The map does not cover it.
+        expect(page.locator(".leaflet-control-scale-line")).to_contain_text("00 m")
 
-    def tab_to(selector):
-        for _ in range(60):
-            page.keyboard.press("Tab")
-            if page.evaluate("selector => document.activeElement.matches(selector)", selector):
-                return
-        pytest.fail(f"Tab never reaches {selector}")
 
-    tab_to("#suggestions button")
+def test_by_keyboard_alone(visit, server):
+    page = visit(server, MADRID)
+    first = page.listed[0]
+    page.tab_to("#suggestions button")
     page.keyboard.press("Enter")
-    assert settled(page).locator("#trail bdi").last.text_content() == first
-    expect(page.locator("#next-title")).to_be_focused()
-    tab_to("#search")
-    page.keyboard.type("museum")
-    expect(page.locator("#found button").first).to_contain_text("Museum")
-    page.keyboard.press("Tab")
+    assert page.trail == [first]
+    expect(page.locator("#title")).to_be_focused()
+    page.tab_to("#search")
+    page.keyboard.type("museum\n")
+    assert page.trail[-1].startswith("Museum")
+    page.tab_to("#undo")
     page.keyboard.press("Enter")
-    expect(settled(page).locator("#trail bdi").last).to_contain_text("Museum")
-    tab_to(".leaflet-marker-icon")
-    page.keyboard.press("Enter")
-    assert len(settled(page).sent[-1]["history"]) == 3
+    assert page.trail == [first]
 
 
-def test_nothing_leaves_the_server_until_streets_are_asked_for(visit, server):
-    page = settled(visit(server))
-    assert page.outside == []
-    page.get_by_label("Streets").check()
-    expect(page.locator("img.leaflet-tile-loaded").first).to_be_attached()
-    assert {url.split("/")[2] for url in page.outside} == {"tile.openstreetmap.org"}
-    assert "default-src 'self'" in server.get("/").headers["content-security-policy"]
+def test_no_log_learns_a_traveller_or_a_stop_and_only_streets_leave_the_server(visit, server, tiles):
+    page = visit(server, MADRID).pick("Traveller", "u13")
+    page.go(0)
+    page.mouse.move(*free_dot(page))
+    page.pick("Find a place", "museum").reload()
+    assert (page.sent["user"], len(page.sent["history"])) == ("u13", 2)
+    assert all(request.url.startswith((server.url, "data:")) for request in page.requests)
+
+    threading.Thread(target=tiles.serve_forever, daemon=True).start()
+    try:
+        page.get_by_label("Streets").check()
+        expect(page.locator("img.leaflet-tile-loaded").first).to_be_visible()
+        expect(page.locator("#map")).to_contain_text("OpenStreetMap contributors")
+        tiles.status = 503
+        page.get_by_role("button", name="Zoom in").click()
+        expect(page.locator("#streets-note")).to_have_text("could not be loaded")
+        assert {headers["Referer"] for _, headers in tiles.asked} == {server.url + "/"}
+        page.reload()
+        expect(page.settled().get_by_label("Streets")).not_to_be_checked()
+    finally:
+        tiles.shutdown()
+
+    ours = [request for request in page.requests if request.url.startswith(server.url)]
+    queries = {request.url.partition("#")[0].partition("?")[2] for request in ours}
+    assert queries == {"", "city=Madrid", "city=Madrid&limit=1000"}
+    logged = "".join(request.url.partition("#")[0] + request.headers.get("referer", "") for request in ours)
+    assert not any(secret in logged for secret in ("u13", *(stop["poi"] for stop in page.sent["history"])))
 
 
-def test_the_map_and_the_docs_ask_for_the_token(visit, locked, token):
+def test_the_tile_server_is_one_named_host(locked, monkeypatch):
+    policy = locked.get("/").headers["content-security-policy"]
+    assert policy.startswith("default-src 'self';")
+    assert policy.endswith("img-src 'self' data: https://tile.openstreetmap.org")
+    monkeypatch.setenv("UPTDNET_TILES", "http://127.0.0.1/tiles.png")
+    with pytest.raises(uptdnet.UptdnetError, match="UPTDNET_TILES"):
+        add_pages(FastAPI(), Guard(loopback=True, token=None))
+
+
+def test_the_map_and_the_docs_ask_for_the_token_and_sign_out_together(visit, locked, token):
     def give(page, text):
         page.get_by_role("textbox", name="Token").fill(text)
         page.keyboard.press("Enter")
@@ -179,7 +246,7 @@ def test_the_map_and_the_docs_ask_for_the_token(visit, locked, token):
     give(page, "wrong")
     expect(page.get_by_role("dialog")).to_contain_text("refused")
     give(page, token)
-    assert len(listed(page)) == 10
+    assert len(page.listed) == 10
 
     docs = visit(locked, "/docs")
     give(docs, token)
@@ -187,18 +254,35 @@ def test_the_map_and_the_docs_ask_for_the_token(visit, locked, token):
     with docs.expect_response("**/v1/recommend") as answered:
         docs.get_by_role("button", name="Execute").click()
     assert len(answered.value.json()["recommendations"]) == 5
-    assert docs.outside == []
+    assert all(request.url.startswith((locked.url, "data:", "blob:")) for request in docs.requests)
+
+    docs.get_by_role("button", name="Authorize", exact=True).click()
+    docs.get_by_text("Logout").click()
+    docs.reload()
+    for each in (docs, page):
+        expect(each.get_by_role("dialog")).to_contain_text("needs its UPTDNET_TOKEN")
+    assert page.locator("#suggestions li").count() == 0
+
+
+def test_the_docs_describe_each_field_of_an_answer_and_the_refusals(locked):
+    spec = locked.get("/openapi.json").json()
+    for name in ("Response", "Recommendation"):
+        assert all(field.get("description") for field in spec["components"]["schemas"][name]["properties"].values())
+    described = spec["paths"]["/v1/recommend"]["post"]["responses"]
+    refusals = [locked.recommend(near={"lat": 91, "lon": 0}), locked.get("/v1/model", headers={"Authorization": ""})]
+    for refusal in refusals:
+        assert described[str(refusal.status_code)]["content"]["application/json"]["example"] == refusal.json()
 
 
 def test_the_demo_serves_the_default_model_as_python_and_the_command_answer(visit, running, run, tmp_path):
     with running("-m", "uptdnet", "demo", "--serve", "--port=0", TMPDIR=str(tmp_path)) as demo:
         (path,) = Path(tmp_path).glob("*/demo.uptd")
-        page = settled(visit(demo))
-        page.locator("#suggestions button").first.click()
-        request = settled(page).sent[-1]
+        page = visit(demo)
+        page.go(0)
+        request = page.sent
         answer = uptdnet.load(path).recommend(request)
         assert demo.recommend(**request).json() == answer.to_dict()
         assert json.loads(run("recommend", path, "--requests=-", input=json.dumps(request)).stdout) == answer.to_dict()
-        assert listed(page) == [place.name for place in answer]
-        expect(page.locator("#suggestions .reasons").first).to_have_text("".join(answer[0].reasons))
+        assert page.listed == [place.name for place in answer]
+        assert page.texts("#suggestions .reasons")[0].lower() == " · ".join(answer[0].reasons).lower()
     assert (demo.process.returncode, path.exists()) == (0, False)

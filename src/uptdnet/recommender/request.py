@@ -191,36 +191,61 @@ def parse_as(kind: type[R], request: RequestLike) -> R:
 parse_request = partial(parse_as, Request)
 
 
+# Puts the docstrings of a dataclass's fields into the API's schema. Making an instance costs no more.
+described = with_config(ConfigDict(use_attribute_docstrings=True))
+
+
+@described
 @dataclass(slots=True)
 class Recommendation:
     poi: str
+    """The place's id."""
     score: float
+    """Higher is better. It is a probability among the candidates if the model gives those, as the default one does."""
     lat: float
+    """Its latitude, in degrees."""
     lon: float
+    """Its longitude, in degrees."""
     category: str | None
+    """Its first category, if it has one."""
     name: str | None
+    """Its name, if the data has one."""
     new: bool
+    """Whether it is absent from the user's history."""
     reasons: list[str]
+    """Up to three, in words to show to the user."""
     kind: str | None
+    """Its broad kind, such as `food` or `sights`, if that is known."""
     categories: list[str]
+    """All of its categories."""
 
 
 Basis: TypeAlias = Literal["stored and sent history", "stored history", "sent history", "the crowd alone"]
 
 
+@described
 @dataclass(slots=True)
 class Response:
     """The best places first, and what the answer rests on."""
 
     recommendations: list[Recommendation]
+    """`k` places, unless fewer pass the filters."""
     city: str
+    """The city, as the model spells it."""
     time: str
+    """The time that was answered for, in ISO 8601 and UTC."""
     basis: Basis
+    """Which history the answer rests on."""
     known_user: bool
+    """Whether the model has stored this user."""
     checkins: int
+    """How many check-ins that history holds."""
     notes: list[str]
+    """Likely slips in the request, such as an unknown user, category or id, and why the list is empty if it is."""
     mode: Mode
+    """The question that was answered."""
     model: str
+    """The model's id. It changes whenever a fit's data, settings or seed do."""
 
     def __iter__(self) -> Iterator[Recommendation]:
         return iter(self.recommendations)

@@ -13,7 +13,7 @@ from uptdnet.data.kinds import KINDS
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.worth import WORTH_OF_SUBKIND
 from uptdnet.recommender.recommender import Recommender
-from uptdnet.recommender.request import Text
+from uptdnet.recommender.request import Text, described
 
 MAX_PAGE = 1_000
 MAX_BACKDROP = 200_000
@@ -67,13 +67,18 @@ class ModelInfo:
     loaded: datetime
 
 
+@described
 @dataclass
 class City:
+    """The counts leave out private places."""
+
     name: str
     zone: str
+    """Its time zone, such as `Europe/Lisbon`."""
     places: int
     checkins: int
     visitor_checkins: int
+    """Those by people who live in another city."""
 
 
 @dataclass
@@ -81,6 +86,7 @@ class Cities:
     cities: list[City]
 
 
+@described
 @dataclass
 class Place:
     poi: str
@@ -91,36 +97,63 @@ class Place:
     name: str | None
     kind: str | None
     visitors: int
+    """How many people have been there."""
 
 
+@described
 @dataclass
 class Places:
     total: int
+    """How many match, on all pages."""
     places: list[Place]
 
 
+@described
 @dataclass
 class Backdrop:
-    """A city's places as columns, the most visited first, and its categories, those most visited on outings first."""
+    """A city's places as columns, the most visited first."""
 
     poi: list[str]
     lat: list[float]
     lon: list[float]
+    name: list[str | None]
+    category: list[int]
+    """Each place's first category, as an index into `categories`, or -1 for none."""
+    kind: list[int]
+    """Each place's kind, as an index into `kinds`, or -1 for none."""
+    visitors: list[int]
     categories: list[str]
+    """The city's categories, those most visited on outings first."""
+    kinds: list[str]
+    """The city's broad kinds."""
 
 
+@described
 @dataclass
 class Traveller:
     user: str
     home: str
+    """The city where they live."""
     checkins: int
+    """Their check-ins at this city's public places."""
     last: str
+    """The time of the latest of those, in ISO 8601 and UTC."""
 
 
+@described
 @dataclass
 class Travellers:
     total: int
+    """How many there are, on all pages."""
     travellers: list[Traveller]
+
+
+def _indexes(numbers: Ints, listed: Ints) -> list[int]:
+    """Where each number stands in `listed`, which holds all but `UNKNOWN`."""
+    index = np.full(listed.max(initial=0) + 2, UNKNOWN)
+    index[listed] = np.arange(len(listed))
+    found: list[int] = index[numbers].tolist()
+    return found
 
 
 class Catalogue:
@@ -187,12 +220,18 @@ class Catalogue:
         worth = np.nan_to_num(WORTH_OF_SUBKIND[self.recommender.index.places.subkind[found]], nan=0.5)
         visitors = np.bincount(category, (self._log.visitors[found] + 0.1) * (worth + 0.001))[1:]
         categories = present[np.argsort(-visitors[present], kind="stable")]
-        found = found[:MAX_BACKDROP]
+        kind = self.recommender.index.places.kind[found]
+        kinds, found = np.unique(kind[kind != UNKNOWN]), found[:MAX_BACKDROP]
         return Backdrop(
             poi=[places.ids[place] for place in found.tolist()],
             lat=places.lat[found].round(_DECIMALS_OF_A_METRE).tolist(),
             lon=places.lon[found].round(_DECIMALS_OF_A_METRE).tolist(),
+            name=[places.name[place] for place in found.tolist()],
+            category=_indexes(places.category[found], categories),
+            kind=_indexes(kind[:MAX_BACKDROP], kinds),
+            visitors=self._log.visitors[found].tolist(),
             categories=[places.categories[number] for number in categories],
+            kinds=[KINDS[number] for number in kinds],
         )
 
     def travellers(self, search: TravellerSearch) -> Travellers:

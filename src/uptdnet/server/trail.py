@@ -8,7 +8,7 @@ import numpy as np
 from uptdnet.arrays import Ints
 from uptdnet.data.clock import local_hour, to_iso
 from uptdnet.data.vocabulary import UNKNOWN
-from uptdnet.recommender.request import Request
+from uptdnet.recommender.request import Request, described
 from uptdnet.server.catalogue import Catalogue
 
 MAX_STOPS = 100
@@ -16,15 +16,18 @@ _MOST_TASTES = 8
 _PARTS_OF_DAY = ("Night", "Morning", "Afternoon", "Evening")  # six hours each, from midnight
 
 
+@described
 @dataclass
 class Stop:
     poi: str
     time: str
+    """When they checked in, in ISO 8601 and UTC."""
     lat: float
     lon: float
     category: str | None
     name: str | None
     private: bool
+    """Whether it is a private place. Only those in this traveller's stored history are shown."""
 
 
 @dataclass
@@ -36,15 +39,18 @@ class Taste:
     here: float
 
 
+@described
 @dataclass
 class Trail:
-    """`stops` holds the latest, oldest first. `taste` is by time of day where the places have no categories."""
-
     city: str
     home: str | None
+    """The city where they live, if their history shows it."""
     stops: list[Stop]
+    """The latest 100 in this city, oldest first."""
     taste_by: Literal["category", "time of day"]
+    """What `taste` is counted by: the time of day, where the places have no categories."""
     taste: list[Taste]
+    """Their eight strongest tastes, at home and here."""
 
 
 def _tastes(labels: list[str], at_home: Ints, here: Ints) -> list[Taste]:

@@ -1,47 +1,23 @@
-// Calls to the server. Where it wants a token, this asks for it and keeps it for the life of the tab.
-import { element } from "./dom.js";
+// Calls to the server. Proxies log a query, so whatever tells of a person or their stops goes by `post`.
+import { askForToken, token } from "./token.js";
 
-const KEY = "uptdnet-token";
-let asking = null;
+const PATIENCE_MS = 20_000;
 
-export const token = () => sessionStorage.getItem(KEY);
+// The server has read the request, and says why it has no answer.
+export class Refusal extends Error {}
 
-function askForToken() {
-  asking ??= new Promise((resolve) => {
-    const input = element("input", { type: "password", required: true, autocomplete: "off", pattern: "[ -~]+" });
-    const dialog = element(
-      "dialog",
-      { ariaLabel: "Token", oncancel: (event) => event.preventDefault() },
-      element(
-        "form",
-        { method: "dialog" },
-        element("p", {}, token() ? "That token was refused. Try again." : "This server needs its UPTDNET_TOKEN."),
-        element("label", {}, "Token ", input),
-        element("button", {}, "Continue"),
-      ),
-    );
-    dialog.onclose = () => {
-      sessionStorage.setItem(KEY, input.value.trim());
-      dialog.remove();
-      asking = null;
-      resolve();
-    };
-    document.body.append(dialog);
-    dialog.showModal();
-  });
-  return asking;
+function silence() {
+  throw new Error("The server does not answer.");
 }
 
 async function call(path, options) {
   for (;;) {
     const headers = { "content-type": "application/json", ...(token() && { authorization: `Bearer ${token()}` }) };
-    const response = await fetch(path, { ...options, headers }).catch(() => {
-      throw new Error("The server does not answer. Is it still running?");
-    });
-    if (response.ok) return response.json();
+    const response = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(silence);
+    if (response.ok) return response.json().catch(silence);
     if (response.status !== 401) {
-      const refusal = await response.json().catch(() => ({}));
-      throw new Error(refusal.error ?? `The server answered ${response.status}.`);
+      const { error = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));
+      throw response.status === 422 ? new Refusal(error) : new Error(error);
     }
     await askForToken();
   }

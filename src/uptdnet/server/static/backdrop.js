@@ -1,21 +1,35 @@
 // A city drawn from its own places, on canvas tiles: a DOM node for each would not do for 100,000 of them.
+import { OUTINGS } from "./places.js";
+
 const TILE = 256;
-const REACH_PIXELS = 10;
-const CROWDED = 20_000; // With more places than this, full colour would drown the pins.
+const REACH_PIXELS = 12;
+const CROWDED = 2_000; // With more places than this, full colour would drown the pins.
+
+// A soft patch of ground. Where many overlap, they make the built-up area.
+function patch(colour, radius) {
+  const canvas = new OffscreenCanvas(2 * radius, 2 * radius);
+  const pen = canvas.getContext("2d");
+  pen.fillStyle = pen.createRadialGradient(radius, radius, 0, radius, radius, radius);
+  for (const [along, alpha] of [[0, "b0"], [0.3, "80"], [0.7, "20"], [1, "00"]]) pen.fillStyle.addColorStop(along, colour + alpha);
+  pen.fillRect(0, 0, 2 * radius, 2 * radius);
+  return canvas;
+}
 
 export const Backdrop = L.GridLayer.extend({
-  places: { poi: [], x: [], y: [] },
+  x: [],
+  y: [],
 
-  show({ poi, lat, lon }) {
+  show(places) {
+    const { lat, lon } = places.columns;
     const points = lat.map((_, at) => L.CRS.EPSG3857.latLngToPoint(L.latLng(lat[at], lon[at]), 0));
     const column = (axis) => Float64Array.from(points, (point) => point[axis]);
-    this.places = { poi, lat, lon, x: column("x"), y: column("y") };
+    Object.assign(this, { places, x: column("x"), y: column("y") });
     this.redraw();
   },
 
   // The places in or beside a tile, as pixels; of those within a few pixels of each other, only the most visited.
   inTile(tile, margin) {
-    const { x, y } = this.places;
+    const { x, y } = this;
     const scale = 2 ** tile.z;
     const found = new Map();
     for (let at = 0; at < x.length; at++) {
@@ -23,7 +37,7 @@ export const Backdrop = L.GridLayer.extend({
       const top = y[at] * scale - tile.y * TILE;
       if (left < -margin || top < -margin || left > TILE + margin || top > TILE + margin) continue;
       const cell = Math.floor(left / 8) * 1024 + Math.floor(top / 8);
-      if (!found.has(cell)) found.set(cell, { left, top, popular: at < x.length / 10 });
+      if (!found.has(cell)) found.set(cell, { left, top, popular: at < x.length / 10, kind: this.places.at(at).kind });
     }
     return [...found.values()];
   },
@@ -33,29 +47,27 @@ export const Backdrop = L.GridLayer.extend({
     canvas.width = canvas.height = Math.round(TILE * devicePixelRatio);
     const pen = canvas.getContext("2d");
     pen.scale(canvas.width / TILE, canvas.width / TILE);
-    const halo = Math.min(40, Math.max(8, 2 ** (tile.z - 9)));
-    const dots = this.inTile(tile, 2 * halo);
-    const colours = getComputedStyle(document.documentElement);
-    const paint = (colour, radius) => {
-      pen.fillStyle = colours.getPropertyValue(colour);
-      for (const dot of dots) {
-        pen.beginPath();
-        pen.arc(dot.left, dot.top, radius(dot), 0, 2 * Math.PI);
-        pen.fill();
-      }
-    };
+    const halo = Math.min(128, Math.max(16, 2 ** (tile.z - 7.5) | 0));
+    const dots = this.inTile(tile, halo + 8);
+    const style = getComputedStyle(document.documentElement);
+    const colours = Object.fromEntries(["district", "place", ...OUTINGS].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     if (!this.overStreets) {
-      paint("--outskirts", () => 2 * halo);
-      paint("--district", () => halo);
+      const ground = patch(colours.district, halo);
+      for (const { left, top } of dots) pen.drawImage(ground, left - halo, top - halo);
     }
-    pen.globalAlpha = this.places.x.length > CROWDED ? 0.45 : 1;
-    paint("--place", (dot) => (dot.popular ? 1.5 : 1) * (1.3 + halo / 20));
+    pen.globalAlpha = this.x.length > CROWDED && tile.z < 15 ? 0.5 : 0.6;
+    for (const { left, top, popular, kind } of dots) {
+      pen.fillStyle = colours[kind] ?? colours.place;
+      pen.beginPath();
+      pen.arc(left, top, (popular ? 1.4 : 1) * (1.5 + halo / 90), 0, 2 * Math.PI);
+      pen.fill();
+    }
     return canvas;
   },
 
   // The place under the pointer, if any.
   at(position, zoom) {
-    const { poi, lat, lon, x, y } = this.places;
+    const { x, y } = this;
     const point = L.CRS.EPSG3857.latLngToPoint(position, 0);
     let nearest = -1;
     let least = (REACH_PIXELS / 2 ** zoom) ** 2;
@@ -63,6 +75,6 @@ export const Backdrop = L.GridLayer.extend({
       const distance = (x[at] - point.x) ** 2 + (y[at] - point.y) ** 2;
       if (distance < least) [nearest, least] = [at, distance];
     }
-    return nearest < 0 ? null : { poi: poi[nearest], lat: lat[nearest], lon: lon[nearest] };
+    return nearest < 0 ? null : this.places.at(nearest);
   },
 });

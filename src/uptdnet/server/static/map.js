@@ -1,119 +1,146 @@
-// The map: backdrop, trail and numbered pins. Leaflet treats a string as markup, so it is only ever given elements.
-import { get } from "./api.js";
+// The map: its layers, what it has in view, and the card that a click opens.
 import { Backdrop } from "./backdrop.js";
-import { placeName, span } from "./dom.js";
+import { element, once, span } from "./dom.js";
+import { Marks, numbered, pointAt, route } from "./marks.js";
+import { walked } from "./state.js";
+import { count, placeName, title } from "./words.js";
 
-const PIN = 28;
-const position = (place) => [place.lat, place.lon];
+const DOUBLE_CLICK_MS = 250;
+const [SMALL_MAP_PIXELS, NEARBY_METRES] = [700, 1000];
+
+// When this changes, the map is framed afresh.
+const scene = ({ state, trail }) => String([state.city, state.user, state.view, state.near?.km, trail.stops.at(-1)?.poi]);
 
 export class CityMap {
-  pins = [];
-  lastStop = [];
+  #view;
+  #opening;
 
-  constructor(container, { onGo, onPoint }) {
-    Object.assign(this, { onGo, onPoint });
-    this.map = L.map(container, { zoomControl: false, zoomSnap: 0.5, minZoom: 2, maxZoom: 19 }).setView([0, 0], 2);
-    this.map.attributionControl.setPrefix("Leaflet");
-    L.control.zoom({ position: "bottomleft" }).addTo(this.map);
+  constructor(container, { offers, ...handlers }) {
+    this.offers = offers;
+    this.map = L.map(container, { zoomControl: false, zoomSnap: 0.25, minZoom: 2, maxZoom: 19, closePopupOnClick: false });
+    this.map.setView([0, 0], 2).attributionControl.setPrefix("Leaflet");
+    const zoom = L.control.zoom({ position: "bottomleft" }).addTo(this.map);
+    const onclick = () => this.#view && this.#frame(this.#everything(this.#view), true);
+    zoom.getContainer().append(element("button", { id: "show-all", title: "Show all pins", ariaLabel: "Show all pins", onclick }));
+    L.DomEvent.disableClickPropagation(zoom.getContainer());
     L.control.scale({ position: "bottomright", imperial: false }).addTo(this.map);
     this.backdrop = new Backdrop({ zIndex: 2 }).addTo(this.map);
-    this.marks = L.layerGroup().addTo(this.map);
-    this.stems = L.layerGroup().addTo(this.map);
+    this.marks = new Marks(this.map, { ...handlers, onStop: (stop) => this.openCard(stop) });
     this.hint = L.tooltip({ direction: "top", offset: [0, -6] });
-    this.streets = L.tileLayer("https://tile.openstreetmap.org/{z}/{x}/{y}.png", {
+    this.card = L.popup({ closeButton: false, maxWidth: 320, offset: [0, 0], autoPanPaddingTopLeft: [10, 60] });
+
+    this.map.on("click", (event) => this.#click(event));
+    this.map.on("dblclick", () => this.#closeCard());
+    this.map.on("mousemove", ({ latlng, originalEvent }) => this.#hover(originalEvent.target === container && this.#placeAt(latlng)));
+    this.map.on("mouseout", () => this.#hover(null));
+    container.addEventListener("keydown", ({ key }) => key === "Escape" && this.card.isOpen() && (this.#closeCard(), container.focus()));
+    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.backdrop.redraw();
+  }
+
+  get centre() {
+    const { before, after } = this.#margins();
+    return pointAt(this.map.containerPointToLatLng(this.map.getSize().add(before).subtract(after).divideBy(2)));
+  }
+
+  // Streets are no part of the state: a link must not make a browser tell another host where it looks.
+  offerStreets(checkbox, note) {
+    const source = note.textContent;
+    const streets = L.tileLayer(checkbox.dataset.tiles, {
       maxZoom: 19,
       className: "streets",
       attribution: '© <a href="https://www.openstreetmap.org/copyright">OpenStreetMap</a> contributors',
     });
-    const placeAt = (event) => this.backdrop.at(event.latlng, this.map.getZoom());
-    const onPin = (event) => event.originalEvent.target.closest(".leaflet-marker-icon");
-    this.map.on("click", (event) => placeAt(event) && onGo(placeAt(event)));
-    this.map.on("mousemove", (event) => this.hover(onPin(event) ? null : placeAt(event)));
-    this.map.on("mouseout", () => this.hover(null));
-    this.map.on("zoomend", () => this.spreadPins());
-    matchMedia("(prefers-color-scheme: dark)").onchange = () => this.backdrop.redraw();
+    const showing = (shown, words) => {
+      note.textContent = words;
+      if (shown === Boolean(this.backdrop.overStreets)) return;
+      this.backdrop.overStreets = shown;
+      this.backdrop.redraw();
+    };
+    streets.on("tileload", () => showing(checkbox.checked, source)).on("tileerror", () => checkbox.checked && showing(false, "could not be loaded"));
+    checkbox.onchange = () => {
+      checkbox.checked ? streets.addTo(this.map) : streets.remove();
+      showing(false, source);
+    };
   }
 
-  showStreets(wanted) {
-    wanted ? this.streets.addTo(this.map) : this.streets.remove();
-    this.backdrop.overStreets = wanted;
-    this.backdrop.redraw();
-  }
-
-  hover(place) {
-    if (place?.poi === this.hovered) return;
-    this.hovered = place?.poi;
-    this.map.getContainer().classList.toggle("over-place", Boolean(place));
-    this.hint.remove();
-    clearTimeout(this.hoverTimer);
-    if (!place) return;
-    this.hoverTimer = setTimeout(async () => {
-      const { places } = await get("v1/places", { poi: place.poi }).catch(() => ({ places: [] }));
-      if (!places.length || this.hovered !== place.poi) return;
-      this.hint.setLatLng(position(place)).setContent(span("", placeName(places[0]))).addTo(this.map);
-    }, 80);
-  }
-
-  marker(place, face, size, options) {
-    const icon = L.divIcon({ html: face, className: "", iconSize: [size, size] });
-    const marker = L.marker(position(place), { icon, riseOnHover: true, ...options }).addTo(this.marks);
-    marker.bindTooltip(span("", placeName(place)), { direction: "top", offset: [0, -size / 2] });
-    return marker.on("click", () => this.onGo(place));
-  }
-
-  show(stops, suggestions, { reframe }) {
-    this.marks.clearLayers();
-    stops.forEach((stop, at) => {
-      const last = at === stops.length - 1;
-      const opacity = (at + 2) / (stops.length + 1);
-      const leg = { className: "leg", interactive: false, opacity, weight: 2.5 };
-      if (at) L.polyline([position(stops[at - 1]), position(stop)], leg).addTo(this.marks);
-      this.marker(stop, span(last ? "stop last" : "stop"), last ? 20 : 12, { keyboard: false, zIndexOffset: last * 500 });
-    });
-    this.lastStop = stops.slice(-1);
-    this.pins = suggestions.map((place, at) => {
-      const face = span(place.new ? "pin" : "pin again", String(at + 1));
-      const marker = this.marker(place, face, PIN, { zIndexOffset: 1000 });
-      marker.getElement().ariaLabel = `${at + 1}: go to ${placeName(place)}`;
-      marker.on("keypress", (event) => ["Enter", " "].includes(event.originalEvent.key) && this.onGo(place));
-      marker.on("mouseover", () => this.onPoint(at)).on("mouseout", () => this.onPoint(null));
-      return { place, marker, face };
-    });
-    this.frame([...this.lastStop, ...suggestions], reframe);
-    this.spreadPins();
-  }
-
-  // Moves only if something would be out of sight, so that a walk across town keeps its bearings.
-  frame(places, always) {
-    if (!places.length) return;
-    const bounds = L.latLngBounds(places.map(position));
-    const covered = parseInt(getComputedStyle(this.map.getContainer()).getPropertyValue("--covered"), 10) || 0;
-    const [before, after] = [L.point(45, 85), L.point(45 + covered, 45)];
-    const corners = [before, this.map.getSize().subtract(after)].map((each) => this.map.containerPointToLatLng(each));
-    if (!always && L.latLngBounds(corners).contains(bounds)) return;
-    this.map.fitBounds(bounds, { paddingTopLeft: before, paddingBottomRight: after, maxZoom: 16, animate: false });
-  }
-
-  // Pins that would cover each other step aside along a spiral, and keep a stem to their place.
-  spreadPins() {
-    this.stems.clearLayers();
-    const taken = this.lastStop.map((stop) => this.map.project(position(stop)));
-    for (const { place, marker } of this.pins) {
-      const home = this.map.project(position(place));
-      let spot = home;
-      for (let turn = 0; taken.some((other) => other.distanceTo(spot) < PIN); turn += 0.5) {
-        spot = home.add(L.point(Math.sin(turn), -Math.cos(turn)).multiplyBy(PIN * (0.6 + turn / 12)));
-      }
-      taken.push(spot);
-      marker.setLatLng(this.map.unproject(spot));
-      if (spot === home) continue;
-      const stem = { className: "stem", interactive: false, weight: 1.5 };
-      L.polyline([position(place), marker.getLatLng()], stem).addTo(this.stems);
-      L.circleMarker(position(place), { ...stem, radius: 2, fillOpacity: 1 }).addTo(this.stems);
+  show(view, earlier) {
+    this.#view = view;
+    this.#closeCard();
+    this.#hover(null);
+    if (view.city !== earlier?.city) this.backdrop.show(view.city.places);
+    if (view !== earlier) {
+      const isPlanAnew = view.state.view === "plan" && !view.state.held.length;
+      this.#frame(this.#wanted(view), !earlier || scene(view) !== scene(earlier) || isPlanAnew);
     }
+    this.marks.show(view);
   }
 
   point(index) {
-    this.pins.forEach(({ face }, at) => face.classList.toggle("pointed", at === index));
+    this.marks.point(index);
+  }
+
+  openCard(place, { focus = false } = {}) {
+    const buttons = this.offers(place).map(([words, action]) => element("button", { className: "chip", onclick: once(action) }, words));
+    const facts = [place.visitors >= 0 && count(place.visitors, "visitor"), `id ${place.poi}`].filter(Boolean).join(" · ");
+    const about = place.poi ? [title(place), span("quiet", facts)] : [];
+    const content = element("div", { className: "card" }, ...about, span("chips", ...buttons));
+    if (!this.map.getBounds().contains(L.latLng(place))) this.map.panTo(L.latLng(place), { animate: false });
+    this.#hover(null);
+    this.card.setLatLng(L.latLng(place)).setContent(content).openOn(this.map);
+    if (focus) buttons[0].focus({ preventScroll: true });
+  }
+
+  #closeCard() {
+    clearTimeout(this.#opening);
+    this.card.close();
+  }
+
+  #placeAt(position) {
+    return this.backdrop.at(position, this.map.getZoom());
+  }
+
+  #click({ latlng, originalEvent }) {
+    const place = this.#placeAt(latlng) ?? (!this.card.isOpen() && pointAt(latlng));
+    this.#closeCard();
+    if (this.#view && place && originalEvent.detail < 2) this.#opening = setTimeout(() => this.openCard(place), DOUBLE_CLICK_MS);
+  }
+
+  #hover(place) {
+    this.map.getContainer().classList.toggle("over-place", Boolean(place));
+    if (place && !this.card.isOpen()) this.hint.setLatLng(L.latLng(place)).setContent(span("", placeName(place))).addTo(this.map);
+    else this.hint.remove();
+  }
+
+  #everything(view) {
+    const { state, trail, city } = view;
+    const points = (state.view === "plan" ? route(view) : [...trail.stops.slice(-1), ...numbered(view)]).map((place) => L.latLng(place));
+    const limit = state.near && L.latLng(state.near).toBounds(2000 * state.near.km);
+    if (limit && (state.view === "next" || !points.length)) points.push(limit.getNorthWest(), limit.getSouthEast());
+    // With nothing to show, the most visited places stand for the city.
+    return points.length ? points : city.places.columns.poi.slice(0, 20).map((_, number) => L.latLng(city.places.at(number)));
+  }
+
+  // A small map cannot show a stop's surroundings and a suggestion across town at once, so during a walk it shows the first.
+  #wanted(view) {
+    const stop = view.state.view === "next" && walked(view.state).length && view.trail.stops.at(-1);
+    if (!stop || Math.min(this.map.getSize().x, 2 * this.map.getSize().y) > SMALL_MAP_PIXELS) return this.#everything(view);
+    const here = L.latLng(stop);
+    return [here, ...numbered(view).map((place) => L.latLng(place)).filter((each) => each.distanceTo(here) < NEARBY_METRES)];
+  }
+
+  // The edges that the tools and the cards cover.
+  #margins() {
+    const covered = parseInt(getComputedStyle(this.map.getContainer()).getPropertyValue("--covered"), 10) || 0;
+    const edge = Math.min(70, this.map.getSize().y / 10);
+    return { before: L.point(35 + edge, 50 + edge), after: L.point(covered + edge, edge) };
+  }
+
+  // Unless `always`, it moves only if something would be out of sight.
+  #frame(points, always) {
+    const bounds = L.latLngBounds(points);
+    const { before, after } = this.#margins();
+    const corners = [before, this.map.getSize().subtract(after)].map((each) => this.map.containerPointToLatLng(each));
+    if (!always && L.latLngBounds(corners).pad(0.02).contains(bounds)) return;
+    this.map.fitBounds(bounds, { paddingTopLeft: before, paddingBottomRight: after, maxZoom: 16, animate: false });
   }
 }
