@@ -192,10 +192,10 @@ parse_request = partial(parse_as, Request)
 
 
 # Puts the docstrings of a dataclass's fields into the API's schema. Making an instance costs no more.
-described = with_config(ConfigDict(use_attribute_docstrings=True))
+documented = with_config(ConfigDict(use_attribute_docstrings=True))
 
 
-@described
+@documented
 @dataclass(slots=True)
 class Recommendation:
     poi: str
@@ -223,7 +223,7 @@ class Recommendation:
 Basis: TypeAlias = Literal["stored and sent history", "stored history", "sent history", "the crowd alone"]
 
 
-@described
+@documented
 @dataclass(slots=True)
 class Response:
     """The best places first, and what the answer rests on."""

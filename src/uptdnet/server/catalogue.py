@@ -13,7 +13,7 @@ from uptdnet.data.kinds import KINDS
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.worth import WORTH_OF_SUBKIND
 from uptdnet.recommender.recommender import Recommender
-from uptdnet.recommender.request import Text, described
+from uptdnet.recommender.request import Text, documented
 
 MAX_PAGE = 1_000
 MAX_BACKDROP = 200_000
@@ -67,7 +67,7 @@ class ModelInfo:
     loaded: datetime
 
 
-@described
+@documented
 @dataclass
 class City:
     """The counts leave out private places."""
@@ -86,7 +86,7 @@ class Cities:
     cities: list[City]
 
 
-@described
+@documented
 @dataclass
 class Place:
     poi: str
@@ -100,7 +100,7 @@ class Place:
     """How many people have been there."""
 
 
-@described
+@documented
 @dataclass
 class Places:
     total: int
@@ -108,7 +108,7 @@ class Places:
     places: list[Place]
 
 
-@described
+@documented
 @dataclass
 class Backdrop:
     """A city's places as columns, the most visited first."""
@@ -128,7 +128,7 @@ class Backdrop:
     """The city's broad kinds."""
 
 
-@described
+@documented
 @dataclass
 class Traveller:
     user: str
@@ -140,7 +140,7 @@ class Traveller:
     """The time of the latest of those, in ISO 8601 and UTC."""
 
 
-@described
+@documented
 @dataclass
 class Travellers:
     total: int

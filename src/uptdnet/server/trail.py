@@ -8,7 +8,7 @@ import numpy as np
 from uptdnet.arrays import Ints
 from uptdnet.data.clock import local_hour, to_iso
 from uptdnet.data.vocabulary import UNKNOWN
-from uptdnet.recommender.request import Request, described
+from uptdnet.recommender.request import Request, documented
 from uptdnet.server.catalogue import Catalogue
 
 MAX_STOPS = 100
@@ -16,7 +16,7 @@ _MOST_TASTES = 8
 _PARTS_OF_DAY = ("Night", "Morning", "Afternoon", "Evening")  # six hours each, from midnight
 
 
-@described
+@documented
 @dataclass
 class Stop:
     poi: str
@@ -39,7 +39,7 @@ class Taste:
     here: float
 
 
-@described
+@documented
 @dataclass
 class Trail:
     city: str
