@@ -1,8 +1,10 @@
 // A city drawn from its own places, on canvas tiles: a DOM node for each would not do for 100,000 of them.
 import { OUTINGS } from "./places.js";
+import { placeName } from "./words.js";
 
 const TILE = 256;
 const REACH_PIXELS = 12;
+const [NAMED_FROM_ZOOM, NAMES_A_TILE] = [15, 3];
 const CROWDED = 2_000; // With more places than this, full colour would drown the pins.
 
 // A soft patch of ground. Where many overlap, they make the built-up area.
@@ -13,6 +15,19 @@ function patch(colour, radius) {
   for (const [along, alpha] of [[0, "b0"], [0.3, "80"], [0.7, "20"], [1, "00"]]) pen.fillStyle.addColorStop(along, colour + alpha);
   pen.fillRect(0, 0, 2 * radius, 2 * radius);
   return canvas;
+}
+
+// Names a few of a tile's most visited outings, where there is room, so that the city gives some bearings.
+function writeNames(pen, dots) {
+  pen.font = "10.5px Inter, system-ui, sans-serif";
+  pen.textBaseline = "middle";
+  const [tile, taken] = [L.bounds([0, 0], [TILE, TILE]), []];
+  for (const { left, top, place } of dots.filter((dot) => OUTINGS.includes(dot.place.kind))) {
+    const box = L.bounds([left + 7, top - 7], [left + 7 + pen.measureText(placeName(place)).width, top + 7]);
+    if (!tile.contains(box) || taken.some((other) => other.pad(0.5).intersects(box))) continue;
+    pen.fillText(placeName(place), box.min.x, top);
+    if (taken.push(box) === NAMES_A_TILE) return;
+  }
 }
 
 export const Backdrop = L.GridLayer.extend({
@@ -37,7 +52,7 @@ export const Backdrop = L.GridLayer.extend({
       const top = y[at] * scale - tile.y * TILE;
       if (left < -margin || top < -margin || left > TILE + margin || top > TILE + margin) continue;
       const cell = Math.floor(left / 8) * 1024 + Math.floor(top / 8);
-      if (!found.has(cell)) found.set(cell, { left, top, popular: at < x.length / 10, kind: this.places.at(at).kind });
+      if (!found.has(cell)) found.set(cell, { left, top, popular: at < x.length / 10, place: this.places.at(at) });
     }
     return [...found.values()];
   },
@@ -50,18 +65,21 @@ export const Backdrop = L.GridLayer.extend({
     const halo = Math.min(128, Math.max(16, 2 ** (tile.z - 7.5) | 0));
     const dots = this.inTile(tile, halo + 8);
     const style = getComputedStyle(document.documentElement);
-    const colours = Object.fromEntries(["district", "place", ...OUTINGS].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    const colours = Object.fromEntries(["district", "place", "quiet", ...OUTINGS].map((name) => [name, style.getPropertyValue(`--${name}`)]));
     if (!this.overStreets) {
       const ground = patch(colours.district, halo);
       for (const { left, top } of dots) pen.drawImage(ground, left - halo, top - halo);
     }
     pen.globalAlpha = this.x.length > CROWDED && tile.z < 15 ? 0.5 : 0.6;
-    for (const { left, top, popular, kind } of dots) {
-      pen.fillStyle = colours[kind] ?? colours.place;
+    for (const { left, top, popular, place } of dots) {
+      pen.fillStyle = colours[place.kind] ?? colours.place;
       pen.beginPath();
       pen.arc(left, top, (popular ? 1.4 : 1) * (1.5 + halo / 90), 0, 2 * Math.PI);
       pen.fill();
     }
+    pen.globalAlpha = 0.8;
+    pen.fillStyle = colours.quiet;
+    if (tile.z >= NAMED_FROM_ZOOM && !this.overStreets) writeNames(pen, dots);
     return canvas;
   },
 

@@ -3,7 +3,7 @@ import { at, clock, dayOf, hourOf, later, weekday } from "./clock.js";
 import { Combobox } from "./combobox.js";
 import { byId, element, once, span } from "./dom.js";
 import { matching, OUTINGS } from "./places.js";
-import { around, asTraveller, inCity, MOST_HOURS, MOST_STOPS, toggled, without } from "./state.js";
+import { around, asTraveller, hoursOfPlan, inCity, MOST_HOURS, MOST_STOPS, toggled, without } from "./state.js";
 import { capital, count, distance, fold, placeName, title } from "./words.js";
 
 const DISTANCES_KM = [0.5, 1, 2, 5, 10, 20];
@@ -106,7 +106,7 @@ export class Controls {
     byId("hour").ariaValueText = clock(state.time);
     byId("clock").replaceChildren(span("quiet", weekday(state.time)), " ", clock(state.time));
     byId("outing").hidden = state.view !== "plan";
-    fill(byId("hours"), upTo(MOST_HOURS).map((hours) => [clock(later(state.time, hours)), hours]), state.hours);
+    fill(byId("hours"), upTo(MOST_HOURS).map((hours) => [clock(later(state.time, hours)), hours]), hoursOfPlan(state));
     fill(byId("stops"), [["Any", ""], ...upTo(MOST_STOPS).map((stops) => [stops, stops])], state.stops);
     byId("travel").value = state.travel;
   }
@@ -147,7 +147,6 @@ export class Controls {
         state.start && chip(`From ${name(state.start)}`, () => ({ start: null })),
         state.end && chip(`To ${name(state.end)}`, () => ({ end: null })),
         ...(answer.refusal ? each("keep", (poi) => `Keep ${name(poi)}`) : []),
-        state.skip.length && chip(`${state.skip.length} swapped out`, () => ({ skip: [] })),
       );
     }
     byId("chosen").replaceChildren(...chips.filter(Boolean));

@@ -2,7 +2,7 @@
 import { get, post, Refusal } from "./api.js";
 import { at, dayOf, existing, hourOf, inZone, later } from "./clock.js";
 import { Places } from "./places.js";
-import { inCity, startOfPlan, walked } from "./state.js";
+import { hoursOfPlan, inCity, startOfPlan, walked } from "./state.js";
 import { fold } from "./words.js";
 
 const LISTED_TRAVELLERS = 1000;
@@ -42,7 +42,7 @@ function ask(state, who) {
     ...request,
     start: startOfPlan(state),
     end: state.end,
-    until: later(state.time, state.hours),
+    until: later(state.time, hoursOfPlan(state)),
     stops: state.held.length || state.stops,
     include: [...new Set([...state.held, ...state.keep])].filter(Boolean),
     exclude: state.skip,

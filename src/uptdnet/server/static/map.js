@@ -68,7 +68,7 @@ export class CityMap {
     this.#closeCard();
     this.#hover(null);
     if (view.city !== earlier?.city) this.backdrop.show(view.city.places);
-    if (view !== earlier) {
+    if (view !== earlier && (numbered(view).length || view.state.near || view.city !== earlier?.city)) {
       const isPlanAnew = view.state.view === "plan" && !view.state.held.length;
       this.#frame(this.#wanted(view), !earlier || scene(view) !== scene(earlier) || isPlanAnew);
     }

@@ -83,6 +83,7 @@ function report({ busy, problem }) {
 
 byId("undo").onclick = once(() => act(undone));
 byId("replan").onclick = once(() => act((state) => replanned(state, planned())));
+byId("unswap").onclick = once(() => act(() => ({ skip: [] })));
 byId("back").onclick = once(() => history.back());
 byId("retry").onclick = () => store.open();
 byId("sign-out").onclick = () => {

@@ -45,14 +45,15 @@ export class Places {
   }
 }
 
-// The indexes of the folded texts that hold each typed word: first those where it is whole, then where it starts one.
+// The indexes of the folded texts that hold each typed word: first those with just these words, then those where
+// each is a whole word, then those where it starts one.
 export function matching(texts, typed) {
   const words = fold(typed).split(/\s+/);
-  const ranks = [[], [], []];
+  const ranks = [[], [], [], []];
   texts.forEach((text, index) => {
     if (!words.every((word) => text.includes(word))) return;
     const has = (ending) => words.every((word) => ` ${text} `.includes(` ${word}${ending}`));
-    ranks[has(" ") ? 0 : has("") ? 1 : 2].push(index);
+    ranks[text === words.join(" ") ? 0 : has(" ") ? 1 : has("") ? 2 : 3].push(index);
   });
   return ranks.flat();
 }

@@ -5,6 +5,7 @@ import { count, distance, duration, percent, pin, placeName, reasons, title } fr
 
 const TITLES = { suggest: "Worth going next", predict: "Likeliest next check-in", checkin: "Likeliest check-in now" };
 const TRAVEL = { walk: "on foot", bike: "by bike", drive: "by car" };
+const DAWDLING_MINUTES_A_KM = 20; // A longer gap between two stops is a wait, by any way of travel.
 
 const been = (place) => !place.new && span("tag", "been before");
 const time = (moment) => element("time", { dateTime: moment }, clock(moment));
@@ -47,12 +48,13 @@ function plannedStop(stop, index, isKept, { onKeep, onSwap, onPoint }) {
 function timeline({ answer, state, city }, actions) {
   const { start, stops, end, travel } = answer;
   const leg = (km, left, arrived) => {
-    const words = `${duration(Math.max(1, minutesBetween(left, arrived)))} · ${distance(km)} ${TRAVEL[travel]}`;
-    return element("li", { className: "leg quiet" }, words);
+    const minutes = Math.max(1, minutesBetween(left, arrived));
+    const spare = minutes > DAWDLING_MINUTES_A_KM * (km + 1) && ", with time to spare";
+    return element("li", { className: "leg quiet" }, `${duration(minutes)} · ${distance(km)} ${TRAVEL[travel]}`, spare);
   };
   const terminus = (place, words) => {
     const name = place.poi === null ? "Your point" : placeName({ ...city.places.withId(place.poi), name: place.name });
-    const about = span("title", element("bdi", {}, name), span("quiet", words));
+    const about = span("title", element("bdi", {}, name), " ", span("quiet", words));
     return element("li", { className: "terminus" }, span("times", time(place.time)), span("stop"), about);
   };
   const left = [start?.time, ...stops.map((stop) => stop.leave)];
@@ -74,12 +76,22 @@ function summary({ answer, notes }) {
   return [basis, ...notes, answer.recommendations.length ? "Pick one to go." : "No place passes the filters."].join(" ");
 }
 
+// The server's refusal speaks of places by their ids.
+function withNames({ answer, city }) {
+  return answer.refusal.replace(/'([^']+)'( in include)?/g, (quoted, poi) => {
+    const place = city.places.withId(poi);
+    return "lat" in place ? `“${placeName(place)}”` : quoted;
+  });
+}
+
 export function showResults(view, actions) {
   const { state, answer } = view;
   byId("title").textContent = state.view === "plan" ? longDay(state.time) : TITLES[state.mode];
   byId("basis").textContent = summary(view);
   byId("refusal").hidden = !answer.refusal;
-  byId("refusal").firstChild.textContent = answer.refusal ?? "";
+  byId("refusal").firstChild.textContent = answer.refusal ? withNames(view) : "";
+  byId("unswap").hidden = state.view !== "plan" || !state.skip.length;
+  byId("unswap").textContent = `Bring back ${count(state.skip.length, "place")} swapped out`;
   byId("replan").hidden = !answer.stops?.some(({ poi }) => !state.keep.includes(poi));
   byId("suggestions").replaceChildren(...(answer.recommendations ? suggestions(view, actions) : []));
   byId("plan").replaceChildren(...(answer.stops ? timeline(view, actions) : []));

@@ -1,5 +1,5 @@
 // The page's one state, and its address. It stands after the "#", which a browser sends to no server.
-import { dayOf, isTime, later } from "./clock.js";
+import { dayOf, hourOf, isTime, later } from "./clock.js";
 
 export const [MOST_HOURS, MOST_STOPS] = [16, 12];
 
@@ -8,7 +8,7 @@ const one = (parse, otherwise = null) => ({ read: ([text]) => (text && parse(tex
 const many = { read: (texts) => texts, write: (values) => values };
 const text = one(String);
 const choice = (...values) => one((given) => values.find((each) => each === given), values[0]);
-const upTo = (most, otherwise) => one((given) => /^\d+$/.test(given) && given <= most && Number(given), otherwise);
+const upTo = (most) => one((given) => /^\d+$/.test(given) && given <= most && Number(given));
 
 function readCircle(given) {
   const [lat, lon, km] = given.split(",").map(Number);
@@ -30,7 +30,7 @@ const FIELDS = {
     read: (texts) => texts.map((each) => ({ time: each.slice(0, 16), poi: each.slice(17) })).filter(({ time }) => isTime(time)),
     write: (stops) => stops.map(({ time, poi }) => `${time},${poi}`),
   },
-  hours: upTo(MOST_HOURS, 8),
+  hours: upTo(MOST_HOURS),
   stops: upTo(MOST_STOPS),
   travel: choice("walk", "bike", "drive"),
   start: text,
@@ -66,6 +66,9 @@ export function startOfPlan(state) {
   const last = walked(state).at(-1);
   return state.start ?? (!state.near && last && dayOf(last.time) === dayOf(state.time) ? last.poi : null);
 }
+
+// Unless told otherwise, a plan takes eight hours, or what is left of the evening.
+export const hoursOfPlan = (state) => state.hours ?? Math.max(3, Math.min(8, 23 - hourOf(state.time)));
 
 // Each of the rest gives the fields that an action changes.
 

@@ -17,7 +17,7 @@ export function duration(minutes) {
 
 export function title(place) {
   const details = [!placeName(place).includes(place.category) && place.category, place.kind].filter(Boolean).join(" · ");
-  return span("title", element("bdi", {}, placeName(place)), details && span("quiet", details));
+  return span("title", element("bdi", {}, placeName(place)), " ", details && span("quiet", details));
 }
 
 export const reasons = (place) => place.reasons.length && span("reasons", capital(place.reasons.join(" · ")));
