@@ -13,7 +13,9 @@ function silence() {
 async function call(path, options) {
   for (;;) {
     const headers = { "content-type": "application/json", ...(token() && { authorization: `Bearer ${token()}` }) };
-    const response = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(silence);
+    const response = await fetch(path, { ...options, headers, signal: AbortSignal.timeout(PATIENCE_MS) }).catch(
+      silence,
+    );
     if (response.ok) return response.json().catch(silence);
     if (response.status !== 401) {
       const { error = `The server answered ${response.status}.` } = await response.json().catch(() => ({}));

@@ -12,7 +12,13 @@ function patch(colour, radius) {
   const canvas = new OffscreenCanvas(2 * radius, 2 * radius);
   const pen = canvas.getContext("2d");
   pen.fillStyle = pen.createRadialGradient(radius, radius, 0, radius, radius, radius);
-  for (const [along, alpha] of [[0, "b0"], [0.3, "80"], [0.7, "20"], [1, "00"]]) pen.fillStyle.addColorStop(along, colour + alpha);
+  for (const [along, alpha] of [
+    [0, "b0"],
+    [0.3, "80"],
+    [0.7, "20"],
+    [1, "00"],
+  ])
+    pen.fillStyle.addColorStop(along, colour + alpha);
   pen.fillRect(0, 0, 2 * radius, 2 * radius);
   return canvas;
 }
@@ -33,6 +39,7 @@ function writeNames(pen, dots) {
 export const Backdrop = L.GridLayer.extend({
   x: [],
   y: [],
+  marked: new Set(),
 
   show(places) {
     const { lat, lon } = places.columns;
@@ -40,6 +47,12 @@ export const Backdrop = L.GridLayer.extend({
     const column = (axis) => Float64Array.from(points, (point) => point[axis]);
     Object.assign(this, { places, x: column("x"), y: column("y") });
     this.redraw();
+  },
+
+  // The marks of these places would cover their names.
+  leaveUnnamed(places, zoom) {
+    this.marked = new Set(places.map(({ poi }) => poi));
+    if (Math.round(zoom) >= NAMED_FROM_ZOOM) this.redraw();
   },
 
   // The places in or beside a tile, as pixels; of those within a few pixels of each other, only the most visited.
@@ -62,10 +75,12 @@ export const Backdrop = L.GridLayer.extend({
     canvas.width = canvas.height = Math.round(TILE * devicePixelRatio);
     const pen = canvas.getContext("2d");
     pen.scale(canvas.width / TILE, canvas.width / TILE);
-    const halo = Math.min(128, Math.max(16, 2 ** (tile.z - 7.5) | 0));
+    const halo = Math.min(128, Math.max(16, (2 ** (tile.z - 7.5)) | 0));
     const dots = this.inTile(tile, halo + 8);
     const style = getComputedStyle(document.documentElement);
-    const colours = Object.fromEntries(["district", "place", "quiet", ...OUTINGS].map((name) => [name, style.getPropertyValue(`--${name}`)]));
+    const colours = Object.fromEntries(
+      ["district", "place", "quiet", ...OUTINGS].map((name) => [name, style.getPropertyValue(`--${name}`)]),
+    );
     if (!this.overStreets) {
       const ground = patch(colours.district, halo);
       for (const { left, top } of dots) pen.drawImage(ground, left - halo, top - halo);
@@ -79,7 +94,11 @@ export const Backdrop = L.GridLayer.extend({
     }
     pen.globalAlpha = 0.8;
     pen.fillStyle = colours.quiet;
-    if (tile.z >= NAMED_FROM_ZOOM && !this.overStreets) writeNames(pen, dots);
+    if (Math.round(tile.z) >= NAMED_FROM_ZOOM && !this.overStreets)
+      writeNames(
+        pen,
+        dots.filter(({ place }) => !this.marked.has(place.poi)),
+      );
     return canvas;
   },
 

@@ -16,14 +16,21 @@ export class Combobox {
     this.popup = element("div", { className: "options", hidden: true }, this.list, this.total);
     input.after(this.popup);
     input.setAttribute("aria-controls", this.list.id);
-    Object.assign(input, { role: "combobox", ariaAutoComplete: "list", ariaExpanded: "false", autocomplete: "off", spellcheck: false });
+    Object.assign(input, {
+      role: "combobox",
+      ariaAutoComplete: "list",
+      ariaExpanded: "false",
+      autocomplete: "off",
+      spellcheck: false,
+    });
     input.oninput = () => this.#open();
     input.onclick = () => this.popup.hidden && this.#open();
     input.onfocus = () => input.select();
     input.onblur = () => this.reset();
     input.onkeydown = (event) => this.#press(event);
     this.popup.onmousedown = (event) => event.preventDefault(); // The box keeps the focus.
-    this.list.onscroll = () => this.list.scrollTop + 2 * this.list.clientHeight > this.list.scrollHeight && this.#extend();
+    this.list.onscroll = () =>
+      this.list.scrollTop + 2 * this.list.clientHeight > this.list.scrollHeight && this.#extend();
   }
 
   // What the box holds while nothing is being typed.
@@ -66,7 +73,11 @@ export class Combobox {
     const first = this.list.children.length;
     const options = this.#values.slice(first, first + PAGE).map((value, at) => {
       const properties = { id: `${this.list.id}-${first + at}`, role: "option", onclick: () => this.#choose(value) };
-      return element("li", { ...properties, ariaSetSize: this.#values.length, ariaPosInSet: first + at + 1 }, ...this.show(value));
+      return element(
+        "li",
+        { ...properties, ariaSetSize: this.#values.length, ariaPosInSet: first + at + 1 },
+        ...this.show(value),
+      );
     });
     this.list.append(...options);
   }

@@ -52,7 +52,10 @@ export class Controls {
     this.comboboxes = [
       this.traveller,
       this.#picker("category", "categories", ({ categories }) => categories),
-      this.#picker("interest", "interests", ({ kinds, categories }) => [...kinds.filter((kind) => OUTINGS.includes(kind)), ...categories]),
+      this.#picker("interest", "interests", ({ kinds, categories }) => [
+        ...kinds.filter((kind) => OUTINGS.includes(kind)),
+        ...categories,
+      ]),
       new Combobox(byId("search"), {
         find: (typed) => (typed.trim() ? this.#view.city.places.search(typed) : null),
         show: (number) => this.#found(this.#view.city.places.at(number), here()),
@@ -63,7 +66,8 @@ export class Controls {
 
   #picker(id, field, names) {
     return new Combobox(byId(id), {
-      find: (typed) => among(names(this.#view.city.places), typed).filter((name) => !this.#view.state[field].includes(name)),
+      find: (typed) =>
+        among(names(this.#view.city.places), typed).filter((name) => !this.#view.state[field].includes(name)),
       show: (name) => [span("title", capital(name))],
       choose: (name) => this.change((state) => ({ [field]: [...without(state[field], name), name] })),
     });
@@ -91,7 +95,11 @@ export class Controls {
     for (const id of ["who", "controls", "tools"]) byId(id).inert = false;
     byId("model").textContent = `${model.model} · ${count(model.pois, "place")} · ${count(model.users, "traveller")}`;
     const names = cities.map(({ name }) => name).sort((a, b) => a.localeCompare(b));
-    fill(byId("city"), names.map((name) => [name, name]), state.city);
+    fill(
+      byId("city"),
+      names.map((name) => [name, name]),
+      state.city,
+    );
     this.traveller.text = state.user ?? "";
     for (const name of ["view", "mode"]) radios(name).forEach((each) => (each.checked = each.value === state[name]));
     radios("mode").at(-1).parentElement.hidden = state.view === "plan";
@@ -106,7 +114,11 @@ export class Controls {
     byId("hour").ariaValueText = clock(state.time);
     byId("clock").replaceChildren(span("quiet", weekday(state.time)), " ", clock(state.time));
     byId("outing").hidden = state.view !== "plan";
-    fill(byId("hours"), upTo(MOST_HOURS).map((hours) => [clock(later(state.time, hours)), hours]), hoursOfPlan(state));
+    fill(
+      byId("hours"),
+      upTo(MOST_HOURS).map((hours) => [clock(later(state.time, hours)), hours]),
+      hoursOfPlan(state),
+    );
     fill(byId("stops"), [["Any", ""], ...upTo(MOST_STOPS).map((stops) => [stops, stops])], state.stops);
     byId("travel").value = state.travel;
   }
@@ -116,7 +128,11 @@ export class Controls {
     const chips = [...new Set([...offered, ...state.kinds])].map((kind) => {
       const onclick = () => this.change(({ kinds }) => ({ kinds: toggled(kinds, kind) }));
       const ariaPressed = String(state.kinds.includes(kind));
-      return element("button", { className: "chip kind", dataset: { kind, key: kind }, ariaPressed, onclick }, capital(kind));
+      return element(
+        "button",
+        { className: "chip kind", dataset: { kind, key: kind }, ariaPressed, onclick },
+        capital(kind),
+      );
     });
     byId("kinds").replaceChildren(...chips);
     byId("kinds").parentElement.hidden = !chips.length;

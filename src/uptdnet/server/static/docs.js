@@ -9,7 +9,9 @@ const alongside = (effect) => (action) => (payload) => {
 // Swagger UI's Authorize and Logout act on the token that the map uses too.
 const sharedToken = () => ({
   statePlugins: {
-    auth: { wrapActions: { authorize: alongside((given) => keepToken(given.token.value ?? "")), logout: alongside(signOut) } },
+    auth: {
+      wrapActions: { authorize: alongside((given) => keepToken(given.token.value ?? "")), logout: alongside(signOut) },
+    },
   },
 });
 

@@ -18,6 +18,8 @@ export function keepingFocus(redraw, otherwise) {
   const focused = document.activeElement;
   redraw();
   if (focused === document.body || focused.checkVisibility()) return;
-  const successor = [...document.querySelectorAll("[data-key]")].find((each) => each.dataset.key === focused.dataset.key);
+  const successor = [...document.querySelectorAll("[data-key]")].find(
+    (each) => each.dataset.key === focused.dataset.key,
+  );
   (successor ?? otherwise).focus({ preventScroll: true });
 }

@@ -63,7 +63,9 @@ export async function load(wanted, earlier) {
   const model = await get("v1/model");
   const known = earlier && samePlaces(model, earlier.model) ? earlier : null;
   const cities = known?.cities ?? (await loadCities());
-  const named = cities.find(({ name }) => name === wanted.city) ?? cities.find(({ name }) => fold(name) === fold(wanted.city ?? ""));
+  const named =
+    cities.find(({ name }) => name === wanted.city) ??
+    cities.find(({ name }) => fold(name) === fold(wanted.city ?? ""));
   const chosen = named ?? cities.reduce((best, each) => (each.visitor_checkins > best.visitor_checkins ? each : best));
   const city = known?.city.name === chosen.name ? known.city : await loadCity(chosen);
 

@@ -28,12 +28,16 @@ export class Marks {
     this.#trail(trail);
     if (view.state.near) this.#limit(view.state.near);
     for (const className of ["route-edge", "route"]) this.#line(route(view), { className });
-    for (const end of ends) this.#marker(end, span("stop end"), 18, placeName({ ...view.city.places.withId(end.poi), name: end.name }));
+    for (const end of ends)
+      this.#marker(end, span("stop end"), 18, placeName({ ...view.city.places.withId(end.poi), name: end.name }));
     this.#fixed = [...trail.slice(-1), ...ends, view.state.near].filter(Boolean);
     this.#pins = numbered(view).map((place, index) => {
       const face = pin(place, index + 1);
       const marker = this.#marker(place, face, PIN, placeName(place), { zIndexOffset: 1000 });
-      marker.on("click", onClick(() => this.handlers.onPin(place, index)));
+      marker.on(
+        "click",
+        onClick(() => this.handlers.onPin(place, index)),
+      );
       marker.on("mouseover", () => this.handlers.onPoint(index)).on("mouseout", () => this.handlers.onPoint(null));
       return { place, marker, face };
     });
@@ -45,13 +49,18 @@ export class Marks {
   }
 
   #line(places, options, layer = this.layer) {
-    L.polyline(places.map((place) => L.latLng(place)), { interactive: false, ...options }).addTo(layer);
+    L.polyline(
+      places.map((place) => L.latLng(place)),
+      { interactive: false, ...options },
+    ).addTo(layer);
   }
 
   // The keyboard reaches each place through the lists.
   #marker(place, face, size, words, options) {
     const icon = L.divIcon({ html: face, className: "", iconSize: [size, size] });
-    const marker = L.marker(L.latLng(place), { icon, riseOnHover: true, keyboard: false, ...options }).addTo(this.layer);
+    const marker = L.marker(L.latLng(place), { icon, riseOnHover: true, keyboard: false, ...options }).addTo(
+      this.layer,
+    );
     return marker.bindTooltip(span("", words), { direction: "top", offset: [0, -size / 2] });
   }
 
@@ -59,13 +68,19 @@ export class Marks {
     stops.forEach((stop, at) => {
       const last = at === stops.length - 1;
       if (at) this.#line([stops[at - 1], stop], { className: "leg", opacity: (at + 2) / (stops.length + 1) });
-      this.#marker(stop, span(last ? "stop last" : "stop"), last ? 20 : 12, placeName(stop), { zIndexOffset: last * 500 })
-        .on("click", onClick(() => this.handlers.onStop(stop)));
+      this.#marker(stop, span(last ? "stop last" : "stop"), last ? 20 : 12, placeName(stop), {
+        zIndexOffset: last * 500,
+      }).on(
+        "click",
+        onClick(() => this.handlers.onStop(stop)),
+      );
     });
   }
 
   #limit(near) {
-    const circle = L.circle(L.latLng(near), { radius: 1000 * near.km, className: "limit", interactive: false }).addTo(this.layer);
+    const circle = L.circle(L.latLng(near), { radius: 1000 * near.km, className: "limit", interactive: false }).addTo(
+      this.layer,
+    );
     this.#marker(near, span("near"), 26, "Drag to move", { draggable: true, zIndexOffset: 700 })
       .on("drag", ({ latlng }) => circle.setLatLng(latlng))
       .on("dragend", ({ target }) => this.handlers.onMoveNear(pointAt(target.getLatLng())));

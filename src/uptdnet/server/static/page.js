@@ -75,7 +75,9 @@ function report({ busy, problem }) {
   main.ariaBusy = String(busy);
   if (busy) return;
   keepingFocus(() => (byId("problem").hidden = !problem), byId("title"));
-  byId("problem").firstElementChild.textContent = problem ? `${problem} ${store.view ? "Nothing was changed." : ""}` : "";
+  byId("problem").firstElementChild.textContent = problem
+    ? `${problem} ${store.view ? "Nothing was changed." : ""}`
+    : "";
   byId("start-over").hidden = Boolean(store.view) || !location.hash;
   byId("stale").hidden = !problem || !store.view;
   main.classList.toggle("stale", Boolean(problem));

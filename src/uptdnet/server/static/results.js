@@ -33,7 +33,11 @@ function suggestions({ answer, model }, { onGo, onPoint }) {
 function plannedStop(stop, index, isKept, { onKeep, onSwap, onPoint }) {
   const button = (words, action, properties) => {
     const [dataset, ariaLabel] = [{ key: `${words} ${index}` }, `${words} ${placeName(stop)}`];
-    return element("button", { className: "chip", dataset, ariaLabel, onclick: once(() => action(stop)), ...properties }, words);
+    return element(
+      "button",
+      { className: "chip", dataset, ariaLabel, onclick: once(() => action(stop)), ...properties },
+      words,
+    );
   };
   const buttons = [button("Keep", onKeep, { ariaPressed: String(isKept) }), button("Swap", onSwap)];
   const item = pointing(index, onPoint);
@@ -72,8 +76,15 @@ function timeline({ answer, state, city }, actions) {
 function summary({ answer, notes }) {
   if (answer.refusal) return notes.join(" ");
   const basis = `From ${answer.basis}${answer.checkins ? ` (${count(answer.checkins, "check-in")})` : ""}.`;
-  if (answer.stops) return [`${count(answer.stops.length, "stop")}, ${distance(answer.km)} ${TRAVEL[answer.travel]}.`, basis, ...notes].join(" ");
-  return [basis, ...notes, answer.recommendations.length ? "Pick one to go." : "No place passes the filters."].join(" ");
+  if (answer.stops)
+    return [
+      `${count(answer.stops.length, "stop")}, ${distance(answer.km)} ${TRAVEL[answer.travel]}.`,
+      basis,
+      ...notes,
+    ].join(" ");
+  return [basis, ...notes, answer.recommendations.length ? "Pick one to go." : "No place passes the filters."].join(
+    " ",
+  );
 }
 
 // The server's refusal speaks of places by their ids.

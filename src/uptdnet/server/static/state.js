@@ -4,7 +4,10 @@ import { dayOf, hourOf, isTime, later } from "./clock.js";
 export const [MOST_HOURS, MOST_STOPS] = [16, 12];
 
 // A field's `read` takes its values in the address. What makes no sense there gives the default.
-const one = (parse, otherwise = null) => ({ read: ([text]) => (text && parse(text)) || otherwise, write: (value) => [value] });
+const one = (parse, otherwise = null) => ({
+  read: ([text]) => (text && parse(text)) || otherwise,
+  write: (value) => [value],
+});
 const many = { read: (texts) => texts, write: (values) => values };
 const text = one(String);
 const choice = (...values) => one((given) => values.find((each) => each === given), values[0]);
@@ -27,7 +30,8 @@ const FIELDS = {
   newOnly: one((given) => given === "true", false),
   near: { ...one(readCircle), write: (near) => [[near.lat.toFixed(5), near.lon.toFixed(5), near.km].join()] },
   walk: {
-    read: (texts) => texts.map((each) => ({ time: each.slice(0, 16), poi: each.slice(17) })).filter(({ time }) => isTime(time)),
+    read: (texts) =>
+      texts.map((each) => ({ time: each.slice(0, 16), poi: each.slice(17) })).filter(({ time }) => isTime(time)),
     write: (stops) => stops.map(({ time, poi }) => `${time},${poi}`),
   },
   hours: upTo(MOST_HOURS),
@@ -88,7 +92,11 @@ export const around = (state, { lat, lon }, km = state.near?.km ?? 1) => ({ near
 
 export const added = (state, poi) => ({ keep: [...without(state.keep, poi), poi], skip: without(state.skip, poi) });
 
-export const asEnd = (state, end, poi) => ({ [end]: poi, keep: without(state.keep, poi), skip: without(state.skip, poi) });
+export const asEnd = (state, end, poi) => ({
+  [end]: poi,
+  keep: without(state.keep, poi),
+  skip: without(state.skip, poi),
+});
 
 export const kept = (state, planned, poi) => ({ keep: toggled(state.keep, poi), held: planned });
 
@@ -98,4 +106,6 @@ export const swapped = (state, planned, poi) => ({
   held: planned.map((each) => (each === poi ? "" : each)),
 });
 
-export const replanned = (state, planned) => ({ skip: [...state.skip, ...planned.filter((poi) => !state.keep.includes(poi))] });
+export const replanned = (state, planned) => ({
+  skip: [...state.skip, ...planned.filter((poi) => !state.keep.includes(poi))],
+});

@@ -43,7 +43,10 @@ export class Store {
     this.#pending = state;
     this.report({ busy: true });
     const earlier = this.view;
-    const { view, problem } = await load(state, earlier).then((view) => ({ view }), (error) => ({ problem: error.message }));
+    const { view, problem } = await load(state, earlier).then(
+      (view) => ({ view }),
+      (error) => ({ problem: error.message }),
+    );
     if (this.#pending !== state) return false;
     this.#pending = null;
     this.#failed = !view;
@@ -62,6 +65,7 @@ export class Store {
     const idle = () => this.view && !this.busy && !this.#failed;
     if (document.hidden || !idle()) return;
     const model = await get("v1/model").catch(() => null);
-    if (model && idle() && [this.view.model.id, this.view.answer.model ?? model.id].some((id) => id !== model.id)) this.open();
+    if (model && idle() && [this.view.model.id, this.view.answer.model ?? model.id].some((id) => id !== model.id))
+      this.open();
   }
 }

@@ -16,7 +16,9 @@ export function duration(minutes) {
 }
 
 export function title(place) {
-  const details = [!placeName(place).includes(place.category) && place.category, place.kind].filter(Boolean).join(" · ");
+  const details = [!placeName(place).includes(place.category) && place.category, place.kind]
+    .filter(Boolean)
+    .join(" · ");
   return span("title", element("bdi", {}, placeName(place)), " ", details && span("quiet", details));
 }
 
