@@ -6,11 +6,14 @@ import json
 import unicodedata
 import uuid
 from datetime import date, datetime, time, timedelta, timezone
+from unittest import mock
 
 import pandas as pd
 import polars as pl
 import pytest
 import xlsxwriter
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from uptdnet import UptdnetError, read_checkins
 from uptdnet.data.reading import unpack
@@ -30,6 +33,7 @@ LINES = CLEAN.splitlines()
 HEADER = LINES[0] + "\n"
 FRAME = pl.read_csv(CLEAN.encode(), schema_overrides={"user": pl.String}, try_parse_dates=True)
 TEXT_FRAME = pl.read_csv(CLEAN.encode(), infer_schema=False)
+RECORDS = TEXT_FRAME.to_dicts()
 
 
 def saved(method, **options):
@@ -76,6 +80,12 @@ SAVED = {
     "parquet": saved(FRAME.write_parquet),
     "json lines": FRAME.write_ndjson(),
     "json array": json.dumps(TEXT_FRAME.to_dicts(), indent=2),
+    "json under a key": json.dumps({"count": 3, "links": [{"id": 1}], "items": RECORDS}),
+    "json under several keys": json.dumps({"response": {"checkins": {"items": RECORDS}}}, indent=1),
+    "json with a record a line": '{"items": [\n' + ",\n".join(map(json.dumps, RECORDS)) + "\n]}",
+    "json pages": "\n".join(json.dumps({"next": None, "results": page}) for page in (RECORDS[:2], RECORDS[2:], [])),
+    "json pages in an array": json.dumps([{"data": [{"attributes": each}]} for each in RECORDS]),
+    "json by user": json.dumps([{"user": each["user"], "visits": [dict([*each.items()][1:])]} for each in RECORDS]),
     "xlsx": saved(TEXT_FRAME.write_excel),
     "xlsx in sheets": workbook(
         about=[["An export"]],
@@ -162,7 +172,7 @@ def test_a_workbook_with_date_and_time_cells(read, rows):
 
 @pytest.mark.parametrize("block", [30, 1 << 20])
 def test_quotes_and_ragged_lines_cost_only_themselves(block, read, monkeypatch, tmp_path):
-    monkeypatch.setattr(unpack, "_BLOCK", block)
+    monkeypatch.setattr(unpack, "BLOCK", block)
     start = ",2024-03-15T12:30:00Z,38.72,-9.14,Lisbon,"
     lines = [
         f'a,p1{start}"Two\nlines, and a ""quote"""',
@@ -179,6 +189,36 @@ def test_quotes_and_ragged_lines_cost_only_themselves(block, read, monkeypatch, 
     assert pl.read_csv(tmp_path / "rejected.csv")["line", "reason"].rows() == [(n, "malformed line") for n in (6, 9)]
 
 
+@given(
+    cells=st.lists(st.text('ab,"\n ', max_size=5), min_size=1, max_size=8),
+    block=st.sampled_from([20, 1 << 20]),
+    quoting=st.sampled_from(["always", "necessary"]),
+)
+@settings(max_examples=25)
+def test_a_rejected_row_keeps_its_line_after_any_cells(cells, block, quoting, tmp_path_factory):
+    path = tmp_path_factory.getbasetemp() / "lines.csv"
+    text = TEXT_FRAME[[0] * len(cells)].with_columns(note=pl.Series(cells), user=pl.int_range(len(cells)))
+    text = text.write_csv(quote_style=quoting)
+    path.write_text(text + "u,p,never\n")
+    with mock.patch.object(unpack, "BLOCK", block):
+        log = read_checkins(path, max_rejected=1)
+    assert len(log.users) == len(cells)
+    assert f"first at line {len(text.splitlines()) + 1} " in log.notes[0]
+
+
+def test_a_quoted_cell_may_run_on_into_the_next_block(read, monkeypatch):
+    monkeypatch.setattr(unpack, "BLOCK", 5000)
+    rows = (f'u{n},p{n},2024-03-15T12:30:00Z,38.72,-9.14,Lisbon,"A\nb,c\nd"\n' for n in range(700))
+    log = read(HEADER + "".join(rows))
+    assert (len(log), log.dropped, log.places.categories.ids) == (700, {}, ["A b", "c d"])
+
+
+def test_a_dumps_null_is_no_id(read):
+    nulls = "".join(LINES[2].replace(id, null, 1) + "\n" for id in ("7", "p2") for null in ("\\N", "NULL"))
+    log = read(CLEAN + nulls, max_rejected=0.6)
+    assert (len(log), log.dropped) == (3, {"no user id": 2, "no place id": 2})
+
+
 def test_json_lines_with_nesting_and_a_bad_line(read, rows):
     venue = {"id": "v", "location": {"lat": 38.72, "lng": -9.14}, "categories": [{"name": "Bar"}]}
     record = json.dumps({"user": {"id": 7}, "venue": venue, "createdAt": 1710505800, "rating": float("nan")})
@@ -187,7 +227,8 @@ def test_json_lines_with_nesting_and_a_bad_line(read, rows):
     assert log.dropped == {"malformed line": 2}
 
 
-def test_the_one_accent_of_a_long_file_is_read_right(read):
+def test_the_one_accent_of_a_long_file_is_read_right(read, monkeypatch):
+    monkeypatch.setattr(unpack, "BLOCK", 100_000)
     text = HEADER + (LINES[2] + "\n") * 8000 + LINES[1]
     for encoding in ("utf-8", "cp1252"):
         assert read(text.encode(encoding)).places.cities.ids == ["Lisbon", "São Paulo"]
@@ -205,14 +246,16 @@ def test_another_code_page_is_noted_and_can_be_named(read):
         ("", {}, "is empty"),
         (HEADER, {}, "no check-ins"),
         (bytes(range(256)) * 9, {}, "is not CSV"),
-        (gzip.compress(CLEAN.encode())[:-9], {}, "cut-off or damaged gzip"),
-        (SAVED["parquet"][:-9], {}, "export it again"),
-        (SAVED["xlsx"][:-99], {}, "not a workbook"),
+        (gzip.compress(CLEAN.encode())[:-9], {}, "Cannot unpack.*cut off"),
+        (SAVED["parquet"][:-9], {}, "Export it again"),
+        (SAVED["xlsx"][:-99], {}, "Cannot unpack.*cut off"),
         (workbook(sheet={0: ["user"], 1_000_000: [None] * 16_000 + ["stray"]}), {}, "stray cells"),
         ('[{"user": 1},]', {}, "not valid JSON"),
-        ('{"a":' * 50_000, {}, "no JSON records"),
+        ('{"a":' * 50_000, {}, "not valid JSON"),
         (CLEAN.replace("user,", "member_no,"), {}, "no column for user.*member_no.*--column user=NAME"),
         (CLEAN.replace("lat,lon", "a,b"), {}, "--places FILE"),
+        ("a,b\nc,d", {}, "user=NAME.*--places FILE"),
+        (json.dumps({"kept": RECORDS, "erased": RECORDS}), {}, "like lists under kept and erased"),
         (CLEAN.replace("city", "user"), {}, "two columns named 'user'"),
         (CLEAN, {"columns": {"user": "usr"}}, "no column 'usr'. The nearest names are: user"),
         (CLEAN, {"columns": {"category": "categry"}}, "no column 'categry'. The nearest names are: category"),
@@ -230,7 +273,7 @@ def test_refusals_name_the_cause(content, options, message, read):
 
 
 def test_what_is_not_a_log_is_refused(tmp_path, read):
-    for source, message in ((tmp_path, "is a folder"), (tmp_path / "gone.csv", "No such file"), (5, "Give a path")):
+    for source, message in ((tmp_path, "is empty"), (tmp_path / "gone.csv", "No such file"), (5, "Give a path")):
         with pytest.raises(UptdnetError, match=message):
             read_checkins(source)
     with pytest.raises(UptdnetError, match="unpacks to more than"):

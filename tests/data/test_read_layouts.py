@@ -8,7 +8,7 @@ from uptdnet import UptdnetError, read_checkins
 from uptdnet.index.summary import flows
 
 FOURSQUARE_TIME = "Tue Apr 03 22:43:56 +0000 2012"
-UTC, LOCAL = "2012-04-03T22:43:56Z", "2012-04-03 17:43:56"
+UTC, LOCAL, BARE_UTC = "2012-04-03T22:43:56Z", "2012-04-03 17:43:56", "2012-04-03 22:43:56"
 GOWALLA_CATEGORY = """\"[{'url': '/categories/45', 'name': 'Café'}]\""""
 LAYOUTS = {
     "uptdnet foursquare": (
@@ -30,10 +30,10 @@ LAYOUTS = {
         f"id,created_at,lng,lat,photos_count,spot_categories\n2,2008-12-06T16:28:53Z,-97.74,30.27,4,{GOWALLA_CATEGORY}",
     ),
     "weeplaces": (
-        f"userid,placeid,datetime,lat,lon,city,category\n1,2,{LOCAL},30.27,-97.74,,Food:Café".encode("cp1252"),
+        f"userid,placeid,datetime,lat,lon,city,category\n1,2,{BARE_UTC},30.27,-97.74,,Food:Café".encode("cp1252"),
     ),
     "yelp": (
-        json.dumps({"review_id": "r", "user_id": "1", "business_id": "2", "text": "Good.\n", "date": LOCAL}),
+        json.dumps({"review_id": "r", "user_id": "1", "business_id": "2", "text": "Good.\n", "date": BARE_UTC}),
         json.dumps(
             {"business_id": "2", "name": "Jo's", "city": "Austin", "latitude": 30.27, "longitude": -97.74}
             | {"attributes": {"WiFi": "free"}, "categories": "Café, Food"}
@@ -42,6 +42,14 @@ LAYOUTS = {
     "massive-steps": (
         "trail_id,user_id,venue_id,latitude,longitude,name,address,venue_category,venue_category_id,venue_city,"
         f"venue_city_latitude,timestamp\nt,1,2,30.27,-97.74,Jo's,1 Main St,Café,4bf5,Austin,30.2,{LOCAL}",
+    ),
+    "libcity": (
+        f"dyna_id,type,time,entity_id,location\n0,trajectory,{UTC},1,2",
+        'geo_id,type,coordinates,venue_category_id,venue_category_name\n2,Point,"[-97.74,30.27]",k,Café',
+    ),
+    "flickr": (
+        "userID,trajID,poiID,startTime,endTime\n1,9,2,1333493036,1333499999",
+        "poiID,poiCat,poiLon,poiLat\n2,Café,-97.74,30.27",
     ),
     "recbole": (
         "user_id:token\tvenue_id:token\ttimezone_offset:float\ttimestamp:float\n1\t2\t-5.0\t1333493036.0",
@@ -78,6 +86,61 @@ def test_place_ids_that_restart_in_each_citys_file_stay_apart(write):
     files = [write(austin, "a.csv"), write(austin.replace("t,1,", "t,5,"), "b.csv"), write(tokyo, "c.csv")]
     assert read_checkins(files[:2]).places.ids.ids == ["2"]
     assert read_checkins(files).places.ids.ids == ["Austin/2", "Tokyo/2"]
+
+
+def test_only_the_data_sets_known_to_be_in_utc_are_taken_so(read, write, rows):
+    weeplaces, hours_later = LAYOUTS["weeplaces"][0], "2012-04-04T03:43:56Z"
+    for options in ({"local_times": True}, {"timezone": "America/Chicago"}):
+        assert rows(read(weeplaces, **options))[0][2] == hours_later
+    assert rows(read(weeplaces.replace(b"userid,placeid", b"user_id,place_id")))[0][2] == hours_later
+    places, review = write(LAYOUTS["yelp"][1], "business.json"), {"user_id": "1", "business_id": "2", "date": BARE_UTC}
+    assert rows(read_checkins(write(json.dumps(review), "review.json"), places=places))[0][2] == UTC
+    assert rows(read(f"user_id,business_id,date\n1,2,{BARE_UTC}", places=places))[0][2] == hours_later
+
+
+def test_massive_steps_may_lack_many_coordinates(read):
+    unplaced = "".join(f"\nt,1,{poi},,,,,Bar,4bf6,Austin,30.2,{LOCAL}" for poi in (3, 4, 5))
+    assert read(LAYOUTS["massive-steps"][0] + unplaced, detect_cities=True).dropped == {"no coordinates": 3}
+    with pytest.raises(UptdnetError, match="no coordinates: 3"):
+        read(LAYOUTS["massive-steps"][0].replace("trail_id", "trip") + unplaced)
+    with pytest.raises(UptdnetError, match="3 of 3 rows cannot be used"):
+        read(LAYOUTS["massive-steps"][0].splitlines()[0] + unplaced)
+
+
+OWN_EXPORTS = {
+    "csv": f"poi,time,lat,lon\n2,{UTC},30.27,-97.74",
+    "swarm": {"count": 1, "items": [{"id": "c", "createdAt": UTC, "lat": 30.27, "lng": -97.74, "venue": {"id": "2"}}]},
+    "android": {
+        "semanticSegments": [
+            *[{"startTime": UTC, "timelinePath": [{"point": "30.2°, -97.7°", "time": UTC}]}] * 3,
+            {
+                "startTime": UTC,
+                "visit": {"topCandidate": {"placeId": 2, "placeLocation": {"latLng": "30.27°, -97.74°"}}},
+            },
+        ],
+        "rawSignals": [{"position": {"LatLng": "30.2°, -97.7°", "timestamp": UTC}}],
+    },
+    "iphone": [{"startTime": UTC, "visit": {"topCandidate": {"placeID": "2", "placeLocation": "geo:30.27,-97.74"}}}],
+    "takeout": {
+        "timelineObjects": [
+            {"activitySegment": {"duration": {"startTimestamp": UTC}}},
+            {
+                "placeVisit": {
+                    "location": {"placeId": "2", "latitudeE7": 302700000, "longitudeE7": -977400000},
+                    "duration": {"startTimestamp": UTC},
+                }
+            },
+        ]
+    },
+}
+
+
+@pytest.mark.parametrize("name", OWN_EXPORTS)
+def test_one_persons_export(name, read, rows):
+    content = OWN_EXPORTS[name] if name == "csv" else json.dumps(OWN_EXPORTS[name], indent=1)
+    with pytest.raises(UptdnetError, match="one person's, give '--column user='"):
+        read(content)
+    assert rows(read(content, columns={"user": ""})) == [("me", "2", UTC, -300, 30.27, -97.74, "Austin", None)]
 
 
 def test_unusual_columns_can_be_named_or_left_out(read):

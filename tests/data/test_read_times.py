@@ -1,3 +1,4 @@
+import re
 from datetime import UTC, datetime, timedelta
 from zoneinfo import ZoneInfo
 
@@ -171,3 +172,36 @@ def test_each_files_offsets_have_their_own_sign():
 def test_a_stray_row_far_in_the_future_is_dropped(days, strays):
     log = in_paris(*(datetime.now(UTC) + timedelta(days=each) for each in days))
     assert (len(log), log.dropped) == (len(days) - strays, {"time far in the future": strays} if strays else {})
+
+
+def in_tokyo(hours, title="time", stamp="Z"):
+    times = [f"2024-03-{n % 28 + 1:02} {hour:02}:00:00{stamp}" for n, hour in enumerate(hours)]
+    return pl.DataFrame({"user": range(len(times)), "poi": "p", title: times, "lat": 35.68, "lon": 139.76})
+
+
+def test_a_clock_that_is_hours_off_is_noticed_and_can_be_set_right(caplog):
+    hours = [*range(9, 22)] * 4
+    right = read_checkins(in_tokyo(hours, stamp=""))
+    for options in ({"local_times": True}, {"shift_hours": -9}, {"local_times": True, "timezone": "Asia/Seoul"}):
+        assert utc(read_checkins(in_tokyo(hours), **options)) == utc(right)
+    read_checkins(in_tokyo([*range(24)] * 20))  # Busy all day and night.
+    assert not caplog.text
+    read_checkins(in_tokyo(hours), timezone="Asia/Tokyo")
+    assert re.search(
+        r"clock looks wrong in Tokyo: 38% of 52 .*--local-times.*--shift-hours: about -(9|10) ", caplog.text
+    )
+    with pytest.raises(UptdnetError, match="-24 to 24"):
+        read_checkins(in_tokyo(hours), shift_hours=540)
+
+
+def test_one_citys_wrong_clock_is_noticed_among_others(caplog):
+    paris = in_tokyo([*range(9, 20)] * 30).with_columns(poi=pl.lit("q"), **PARIS)
+    read_checkins([paris, in_tokyo([*range(9, 22)] * 4)])
+    assert "clock looks wrong in Tokyo:" in caplog.text
+
+
+def test_local_times_stamped_as_utc_are_noticed_by_their_title(caplog):
+    read_checkins(in_tokyo([10], "local_time", "+09:00"))
+    assert not caplog.text
+    read_checkins(in_tokyo([10], "local_time", "+00:00"))
+    assert "--local-times" in caplog.text

@@ -21,8 +21,8 @@ def _read(
     log: Annotated[
         list[str],  # A `Path` would make one slash of an address's two.
         typer.Argument(
-            help="Check-ins: CSV, TSV, JSON Lines, Parquet, xlsx or a model file; gzip too. Or a database, with "
-            "--query: postgresql://USER@HOST/DATABASE or sqlite:///FILE."
+            help="Check-ins: CSV, JSON, Parquet or xlsx, also compressed or in an archive or folder; a model file; "
+            "or a database, with --query: postgresql://USER@HOST/DATABASE or sqlite:///FILE."
         ),
     ],
     places: Annotated[
@@ -48,6 +48,12 @@ def _read(
     timezone: Annotated[
         str | None, typer.Option(metavar="ZONE", help="The zone of times that state none, if not that of the place.")
     ] = None,
+    local_times: Annotated[
+        bool, typer.Option("--local-times", help="Times that claim to be UTC are what the local clock showed.")
+    ] = False,
+    shift_hours: Annotated[
+        float, typer.Option(metavar="HOURS", help="Add this to every time, for a clock that was off.")
+    ] = 0,
     date_order: Annotated[
         str | None, typer.Option(metavar="dmy|mdy|ymd", help="How to read dates such as 01/02/2024.")
     ] = None,
@@ -85,6 +91,8 @@ def _read(
         columns=columns,
         format=layout,
         timezone=timezone,
+        local_times=local_times,
+        shift_hours=shift_hours,
         date_order=date_order,
         encoding=encoding,
         regions=regions,

@@ -120,7 +120,9 @@ def _times(
         taken = f"as {timezone}" if timezone else "as local time at the place; if they are not, give --timezone"
         notes.append(f"{len(shown):,} times have no zone and were taken {taken}.")
     elif timezone:
-        notes.append("Every time has a zone of its own, so --timezone changed nothing.")
+        notes.append(
+            "Every time has a zone of its own, so --timezone changed nothing. If it is wrong, add --local-times."
+        )
     offset = offsets_at(time, zone, zones)
     if not has_offset.any():
         notes.append("Local hours come from each place's time zone.")

@@ -30,4 +30,6 @@ def zone_at(*, lat: float, lon: float) -> str:
 
 
 def zones_at(*, lat: Floats, lon: Floats) -> list[str]:
-    return [zone_at(lat=north, lon=east) for north, east in zip(lat.tolist(), lon.tolist(), strict=True)]
+    import tzfpy
+
+    return [zone or "UTC" for zone in map(tzfpy.get_tz, lon.tolist(), lat.tolist())]

@@ -12,7 +12,8 @@ def disputed(rows: pl.DataFrame, columns: list[str]) -> pl.Series:
     place = rows["poi"].to_physical().to_numpy()
     differs = np.zeros(place.max(initial=0) + 1, bool)
     for column in (rows[each].to_physical() for each in columns):
-        owner, values = place[column.is_not_null().to_numpy()], column.drop_nulls().to_numpy()
+        owner = place[column.is_not_null().to_numpy()] if column.has_nulls() else place
+        values = column.drop_nulls().to_numpy()
         some = np.empty(len(differs), values.dtype)
         some[owner] = values
         differs[owner[some[owner] != values]] = True

@@ -22,6 +22,7 @@ from uptdnet.data.reading import rejects
 from uptdnet.data.reading.clashes import check_far_apart, part_restarted_ids
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.events import Events
+from uptdnet.data.reading.hours import check_hours, check_local_titles, set_clocks
 from uptdnet.data.reading.layouts import MARKS, Layout, Wanted, layout_named, plain
 from uptdnet.data.reading.models import is_model, read_stored, stored_log
 from uptdnet.data.reading.places import check_not_swapped, place_table
@@ -33,13 +34,16 @@ from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
 
 logger = logging.getLogger("uptdnet")
+_DATES_ALONE = "The times are dates alone, so the order of a day's check-ins is unknown."
 
 
-def _check_options(timezone: str | None, date_order: str | None, max_rejected: float) -> None:
+def _check_options(timezone: str | None, shift_hours: float, date_order: str | None, max_rejected: float) -> None:
     if timezone is not None and timezone not in (zones := available_timezones() - {"localtime", "Factory"}):
         raise UptdnetError(f"There is no time zone {timezone!r}. The nearest are: {nearest_names(timezone, zones)}.")
     if date_order is not None and date_order not in DATE_ORDERS:
         raise UptdnetError(f"There is no date order {date_order!r}. Give --date-order dmy, mdy or ymd.")
+    if not -24 <= shift_hours <= 24:
+        raise UptdnetError("--shift-hours takes a number from -24 to 24.")
     if not 0 <= max_rejected <= 1:
         raise UptdnetError("--max-rejected is a share of the rows. Give one from 0 to 1.")
 
@@ -48,6 +52,8 @@ def _refuse_overwriting(output: str | os.PathLike[str], inputs: list[Any]) -> No
     files = [path_of(each) for each in inputs if isinstance(each, str | os.PathLike)]
     if Path(output).exists() and any(file.exists() and file.samefile(output) for file in files):
         raise UptdnetError(f"--rejected would overwrite {output}, which is being read. Give another file name.")
+    if any(Path(output).resolve().is_relative_to(file.resolve()) for file in files):
+        raise UptdnetError(f"--rejected would put {output} among the files being read. Give another folder.")
     rejects.check_destination(Path(output))
 
 
@@ -76,16 +82,18 @@ def _read_rows(
 ) -> tuple[pl.DataFrame, pl.DataFrame, list[pl.DataFrame]]:
     """The rows of the check-ins, those of the tables of places, and the places of each model file."""
     models = [source for source in sources if is_model(source)]
-    required = ("user", "poi", "time") if places or models else ("user", "poi", "time", "lat", "lon")
+    required: tuple[str, ...] = ("poi", "time") if chosen.get("user") == "" else ("user", "poi", "time")
+    required += () if places or models else ("lat", "lon")
     tables = [source for source in sources if not is_model(source)]
-    rows = reader.read(tables, Wanted(False, required, chosen, layout), events.columns)
+    rows = reader.read(tables, Wanted(False, required, chosen, layout, geometry=True), events.columns)
     stored = [read_stored(model, reader, chosen) for model in models]
     if not (parts := [each for each in (rows, *(each for each, _ in stored)) if each is not None]):
         names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
         raise UptdnetError(f"There are no check-ins in {names}. Give a log with at least one row.")
     rows = events.mark(pl.concat(parts, how="diagonal"), reader.origins).with_row_index("row")
-    located = models or any("lat" in origin.fields for origin in reader.origins)
-    listing = reader.read(places, Wanted(True, ("poi",) if located else ("poi", "lat", "lon"), chosen, layout))
+    located = models or any(origin.fields.keys() & {"lat", "geometry"} for origin in reader.origins)
+    required = ("poi",) if located else ("poi", "lat", "lon")
+    listing = reader.read(places, Wanted(True, required, chosen, layout, geometry=True))
     reader.notes += _columns_used(reader.origins, chosen)
     listing = rows.clear().drop("user", "time") if listing is None else listing
     if not models:  # A model file's ids are in use, and stay as they are.
@@ -126,6 +134,8 @@ def read_checkins(
     columns: Mapping[str, str] | None = None,
     format: str | None = None,
     timezone: str | None = None,
+    local_times: bool = False,
+    shift_hours: float = 0,
     date_order: str | None = None,
     encoding: str | None = None,
     regions: str | os.PathLike[str] | None = None,
@@ -149,6 +159,8 @@ def read_checkins(
         columns: Field to column, for names that are not usual ones: `{"user": "member_no"}`.
         format: The layout of a file without a header, such as `"snap"`.
         timezone: The zone of times that state none. By default they are local to the place.
+        local_times: Take times that claim to be UTC as what the local clock showed, or that of `timezone`.
+        shift_hours: Hours to add to every time, for a clock that was off.
         date_order: `"dmy"`, `"mdy"` or `"ymd"`, for dates such as 01/02/24.
         encoding: For text that is neither Unicode nor Windows-1252.
         regions: A GeoJSON file whose polygons are the cities.
@@ -158,9 +170,8 @@ def read_checkins(
         max_rejected: The share of unusable rows above which reading stops.
         store: A live store, whose check-ins, places and deletions are applied to the log.
     """
-    as_it_is = places is None and not any(
-        [query, places_query, visits, columns, format, timezone, date_order, encoding, regions, detect_cities, rejected]
-    )
+    options = query, places_query, visits, columns, format, date_order, encoding, regions, detect_cities, rejected
+    as_it_is = places is None and not any([*options, timezone, local_times, shift_hours])
     sources, places, chosen = listed(source), listed(places), dict(columns or {})
     refuse_stray_addresses([*(each for each in sources if not is_address(each)), *places, regions, rejected])
     if as_it_is and len(sources) == 1 and is_model(sources[0]):
@@ -170,7 +181,7 @@ def read_checkins(
         if not as_it_is:
             raise UptdnetError("This log has been read already. Give the options with its files or tables instead.")
         return _finished(source, all_public, store)
-    _check_options(timezone, date_order, max_rejected)
+    _check_options(timezone, shift_hours, date_order, max_rejected)
     if rejected:
         _refuse_overwriting(rejected, [*sources, *places, regions])
     if regions and detect_cities:
@@ -180,11 +191,11 @@ def read_checkins(
     areas, layout = Regions(regions) if regions else None, layout_named(format) if format else None
     notes: list[str] = []
     doubts: list[str] = []  # notes that are also warnings
-    reader, events = RowReader(encoding, notes), Events(visits, all_visits)
+    reader, events = RowReader(encoding, notes, doubts=doubts), Events(visits, all_visits)
     rows, listing, stored = _read_rows(
         reader, *run_queries(sources, places, query, places_query), chosen, layout, events
     )
-    insisted = bool(chosen.keys() & {"lat", "lon"})
+    insisted = bool(chosen.keys() & {"lat", "lon", "geometry"})
     for each in (rows, listing):
         doubts += check_not_swapped(each, reader.origins, insisted)
     rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
@@ -201,11 +212,14 @@ def read_checkins(
     marks = pl.selectors.by_name(MARKS, require_all=False)
     rows = rows.select("row", "user", "poi", "time", "zoned", "offset", "source", "line", marks, unplaced)
     dropped = rejects.account(rows, listing.with_columns(unplaced), reader.origins, rejected, max_rejected, doubts)
+    dates_alone = (rows["time"] % DAY == 0).all()
+    rows = set_clocks(rows, reader.origins, timezone, local_times, shift_hours, notes)
+    doubts += [] if local_times or shift_hours else check_local_titles(reader.origins)
     reader.origins.clear()  # They hold the files' bytes.
 
     progress.step("Ordering check-ins")
-    if (rows["time"] % DAY == 0).all():
-        doubts.append("The times are dates alone, so the order of a day's check-ins is unknown.")
-    log = build_log(rows.filter(USABLE), within, disputes, areas, timezone, dropped, doubts + notes)
+    log = build_log(rows.filter(USABLE), within, disputes, areas, timezone, dropped, notes)
+    doubts += [_DATES_ALONE] if dates_alone else check_hours(log)
+    log = replace(log, notes=(*doubts, *log.notes))
     _announce(log, doubts)
     return _finished(log, all_public, store)

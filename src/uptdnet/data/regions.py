@@ -10,7 +10,7 @@ import shapely
 from shapely.geometry import shape
 
 from uptdnet.arrays import Floats
-from uptdnet.data.reading.unpack import load
+from uptdnet.data.reading.unpack import files_in
 from uptdnet.errors import UptdnetError
 
 _NAME_KEYS = ("name", "city", "metro", "region", "namelsad", "name10", "name20", "title", "id")
@@ -28,7 +28,7 @@ class Regions:
     """The named polygons of a GeoJSON file."""
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
-        content = load(Path(path))
+        content = b"".join(file.read() for file in files_in(Path(path)))
         try:
             document = json.loads(content)
             features = document.get("features", [document])

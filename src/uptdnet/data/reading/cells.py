@@ -5,6 +5,7 @@ import polars as pl
 from uptdnet.data.reading.categories import BEFORE_ITEM, NO_VALUE
 
 _PADDING = " \t\r\n\0\N{NO-BREAK SPACE}\N{IDEOGRAPHIC SPACE}\N{ZERO WIDTH SPACE}\N{BYTE ORDER MARK}"
+_NO_ID = ["\\N", "NULL"]  # as databases dump it
 # What a list, a record or bytes become as text, and geometry as WKT or as PostGIS writes it.
 _NESTED = (
     r"(?is)^(\[.*\]|\{.*\}|b['\x22].*\\x.*"
@@ -35,6 +36,7 @@ def text(cells: pl.Series) -> pl.Series:
 def identifier(cells: pl.Series) -> pl.Series:
     """As `text`. Where every id ends in `.0`, pandas wrote whole numbers with a gap among them."""
     ids = text(cells)
+    ids = ids.set(ids.is_in(_NO_ID), None)
     if ids.head(100).str.ends_with(".0").all() and ids.str.contains(r"^-?(0|[1-9]\d*)\.0$").all():
         return ids.str.strip_suffix(".0")
     return ids

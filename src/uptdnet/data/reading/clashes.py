@@ -29,10 +29,9 @@ def _compared(fixes: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
 
 def _restart(rows: pl.DataFrame, km: float) -> bool:
     """Whether most of the ids that some file shares with earlier ones stand for other places there."""
-    fixes = _fixes(rows)
-    if fixes["source"].n_unique() < 2 or not disputed(fixes, ["lat", "lon"]).any():
+    if rows["source"].min() == rows["source"].max() or not disputed(rows, ["lat", "lon"]).any():
         return False
-    spots = fixes.group_by("source", "poi").agg(pl.col("lat", "lon").quantile(0.5)).sort("source")
+    spots = _fixes(rows).group_by("source", "poi").agg(pl.col("lat", "lon").quantile(0.5)).sort("source")
     is_first = pl.col("poi").is_first_distinct()
     far = _compared(spots.filter(~is_first), spots.filter(is_first)).group_by("source").agg(far=pl.col("km") > km)
     return bool(((far["far"].list.sum() > 1) & (far["far"].list.mean() > 0.5)).any())
@@ -103,19 +102,9 @@ def check_far_apart(
     frames: list[pl.DataFrame], table: pl.DataFrame, origins: Sequence[Origin], insisted: bool
 ) -> list[str]:
     """A doubt, if rows put their place far from where it was taken to be. Refuses more than bad fixes explain."""
-    found = pl.concat(
-        _compared(_fixes(part), table)
-        .group_by("source")
-        .agg(pl.col("poi").filter(pl.col("km") > _ANOTHER_TOWN_KM), pl.len())
-        for frame in frames
-        for part in (frame.iter_slices(1_000_000) if len(frame) else [frame])
-    )
-    found = (
-        found.group_by("source")
-        .agg(pl.col("poi").list.explode(empty_as_null=False), pl.col("len").sum())
-        .sort("source")
-    )
-    found = found.filter(pl.col("poi").list.len() > 0)
+    fixes = pl.concat(_fixes(frame) for frame in frames)
+    far = _compared(fixes.filter(disputed(fixes, ["lat", "lon"])), table).filter(pl.col("km") > _ANOTHER_TOWN_KM)
+    found = far.group_by("source").agg("poi").sort("source")
     if not len(found):
         return []
     ids, names = found["poi"].explode(), ", ".join(origins[source].table.name for source in found["source"][:3])
@@ -123,11 +112,12 @@ def check_far_apart(
         f"{ids.n_unique():,} place ids, such as {_some(ids)}, stand at positions over {_ANOTHER_TOWN_KM} km apart: "
         f"rows of {names} put them far from where other rows or tables do."
     )
-    many = (found["poi"].list.len() > _MOST_BAD_FIXES * found["len"]) & (found["poi"].list.n_unique() > 1)
+    sizes = found.join(fixes["source"].value_counts(), on="source", maintain_order="left")["count"]
+    many = (found["poi"].list.len() > _MOST_BAD_FIXES * sizes) & (found["poi"].list.n_unique() > 1)
     if many.any() and not insisted:
-        title = next(origin.column("lat") for origin in origins if "lat" in origin.fields)
+        option = next(f"{f}={each.column(f)}" for each in origins for f in ("lat", "geometry") if f in each.fields)
         raise UptdnetError(
             f"{doubt} If ids restart in each city, give each city's rows as a file of its own, or every place an id of "
-            f"its own. If each id is one place, say so with --column 'lat={title}'."
+            f"its own. If each id is one place, say so with --column '{option}'."
         )
     return [f"{doubt} Each took its position in the table of places, or else the one that most of its rows agree on."]

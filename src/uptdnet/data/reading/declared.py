@@ -16,7 +16,7 @@ _FALSE = "false f no n 0 0.0 off falsch faux falso onwaar ложь nein nee non 
 FLAGS = dict.fromkeys(_TRUE.split(), True) | dict.fromkeys(_FALSE.split(), False)
 WORDS: dict[str, Mapping[str, bool | str]] = {
     "private": FLAGS | {"private": True, "public": False},
-    "closed": FLAGS | {"closed": True, "open": False},
+    "closed": FLAGS | {"closed": True, "open": False, "permanently_closed": True, "temporarily_closed": True},
     "kind": {kind: kind for kind in KINDS},
 }
 

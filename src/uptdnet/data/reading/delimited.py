@@ -1,19 +1,23 @@
-"""CSV and its kin. Every record keeps its line number, and one bad line costs only itself."""
+"""CSV and its kin. Every record keeps its line number, and one bad line costs only itself.
+
+Polars parses the lines that are whole records by RFC 4180, and Python's reader the others.
+Given a whole file with an unclosed quote, Polars gives up and DuckDB loses rows, and neither tells a row's line.
+"""
 
 import csv
+import io
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import islice
-from typing import TextIO
+from itertools import chain, islice
 
+import numpy as np
 import polars as pl
 
+from uptdnet.data.reading import unpack
 from uptdnet.data.reading.layouts import Wanted
 from uptdnet.data.reading.table import HEADER_WITHIN, Table, find_header, skipped_titles
-from uptdnet.data.reading.unpack import as_text, blocks
 
 _SEPARATORS = "\t,;|"
-_BETWEEN_CELLS = "\x1f"
 _LONGEST_HEADER = 20_000  # characters
 _LONGEST_RECORD = 200  # lines
 
@@ -25,48 +29,40 @@ def _cells(line: str, separator: str) -> list[str]:
     return line.split(separator)
 
 
-def _unquoted(block: str, rest: TextIO, separator: str) -> tuple[list[str], list[int]]:
-    """A block's records without their quoting, and the line where each starts, with one more for where they end."""
-    lines, starts = block.removesuffix("\n").split("\n"), [0]
-    records: list[str] = []
-
-    def feed(at: int) -> Iterator[str]:
-        while at - starts[-1] < _LONGEST_RECORD:
-            if at == len(lines):
-                if at == starts[-1] or not (more := rest.readline()):
-                    return
-                lines.append(more.removesuffix("\n"))  # A quoted cell runs on past the block.
-            yield lines[at] + "\n"
-            at += 1
-
-    while (first := starts[-1]) < len(lines):
-        reader = csv.reader(feed(first), delimiter=separator, skipinitialspace=True, strict=True)
-        try:
-            for cells in reader:
-                records.append(_BETWEEN_CELLS.join(cells))
-                starts.append(first + reader.line_num)
-        except csv.Error:  # A quote that is never closed must not swallow the lines after it.
-            records.append(_BETWEEN_CELLS.join(_cells(lines[starts[-1]], separator)))
-            starts.append(starts[-1] + 1)
-    return records, starts
+def _record(lines: list[str], separator: str) -> tuple[list[str], int]:
+    """The cells of the first record, and how many lines it takes. A quote that is never closed swallows none."""
+    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True, strict=True)
+    with suppress(csv.Error):
+        return next(reader), reader.line_num
+    return _cells(lines[0].removesuffix("\n"), separator), 1
 
 
-def _records(text: TextIO, separator: str, line: int) -> Iterator[pl.DataFrame]:
-    """Frames of `line`, `cells` and `unended`. Polars' CSV reader tells neither a row's line nor its length."""
-    for block in blocks(text):
-        if '"' in block:
-            unquoted, starts = _unquoted(block, text, separator)
-            cells, lines = pl.Series(unquoted, dtype=pl.String).str.split(_BETWEEN_CELLS), pl.Series(starts)
-        else:
-            cells = pl.Series([block.removesuffix("\n")]).str.split("\n").explode().str.split(separator)
-            lines = pl.int_range(len(cells) + 1, eager=True)
-        records = pl.DataFrame({"line": line + lines[:-1], "cells": cells})
-        yield records.with_columns(unended=(pl.int_range(pl.len()) == len(cells) - 1) & (not block.endswith("\n")))
-        line += lines[-1]
+def _parsed(
+    lines: pl.Series, end: int, separator: str, width: int, fields: Mapping[str, int]
+) -> tuple[pl.DataFrame, int]:
+    """The records that start before line `end`, and the line where the next one starts."""
+    cell = rf'(?:"(?:[^"]|"")*"|[^{separator}"\n]*)'
+    whole = rf"^(?:{cell}[{separator}]){{0,{width - 1}}}{cell}[{separator}]*\n$"
+    is_whole = lines[:end].str.contains(whole).to_numpy(writable=True)
+    odd, texts, after = [], [] if is_whole.all() else lines.to_list(), 0
+    for at in np.flatnonzero(~is_whole).tolist():
+        if at >= after:
+            cells, length = _record(texts[at : at + _LONGEST_RECORD], separator)
+            after = at + length
+            is_whole[at:after] = False
+            is_cut_off = not texts[after - 1].endswith("\n") and len(cells) < width and "".join(cells).strip()
+            broken, cells = bool(is_cut_off or "".join(cells[width:]).strip()), cells + [""] * width
+            odd.append((at, broken, *(cells[position] for position in fields.values())))
+    content = pl.Series([separator.join(map(str, range(width))) + "\n"]).append(lines[:end].filter(is_whole))
+    rows = pl.read_csv(
+        content.str.join("").cast(pl.Binary).item(), separator=separator, infer_schema=False, truncate_ragged_lines=True
+    ).select(line=np.flatnonzero(is_whole), broken=False, **{each: pl.nth(at) for each, at in fields.items()})
+    return rows.merge_sorted(pl.DataFrame(odd, rows.schema, orient="row"), "line") if odd else rows, max(end, after)
 
 
-def open_delimited(data: bytes, encoding: str, name: str, wanted: Wanted) -> Table:
-    top = [line[:_LONGEST_HEADER].rstrip("\n") for line in islice(as_text(data, encoding), HEADER_WITHIN)]
+def open_delimited(file: unpack.File, encoding: str, wanted: Wanted) -> Table:
+    with io.TextIOWrapper(file.open(), encoding) as text:
+        top = [line[:_LONGEST_HEADER].rstrip("\n") for line in islice(text, HEADER_WITHIN)]
     cut = {separator: [_cells(line, separator) for line in top] for separator in _SEPARATORS}
 
     def fit(separator: str) -> tuple[int, int]:
@@ -76,19 +72,15 @@ def open_delimited(data: bytes, encoding: str, name: str, wanted: Wanted) -> Tab
 
     separator = max(_SEPARATORS, key=fit)
     header, before_data = find_header(cut[separator], wanted)
-    width = len(header)
 
     def batches(fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        text, cells = as_text(data, encoding), pl.col("cells").list
-        for _ in range(before_data):
-            text.readline()
-        for records in _records(text, separator, before_data + 1):
-            spare = cells.slice(width).list.join("").str.strip_chars() != ""
-            cut_off = pl.col("unended") & (cells.len() < width) & (cells.first().str.strip_chars() != "")
-            yield records.select(
-                "line",
-                broken=(spare | cut_off) if records["cells"].list.len().gt(width).any() else cut_off,
-                **{each: cells.get(position, null_on_oob=True) for each, position in fields.items()},
-            )
+        lines, first = pl.Series(dtype=pl.String), before_data + 1
+        for block in chain(file.blocks(encoding, before_data), [""]):
+            lines.append(pl.Series([block]).str.split("\n", inclusive=True)[0])
+            # The last lines wait for the next block, which may close a quote.
+            if (end := len(lines) - _LONGEST_RECORD * (len(block) >= unpack.BLOCK)) > 0:
+                rows, end = _parsed(lines, end, separator, len(header), fields)
+                yield rows.with_columns(pl.col("line") + first)
+                lines, first = lines[end:].rechunk(), first + end
 
-    return Table(name, header, batches, notes=skipped_titles(name, cut[separator], before_data))
+    return Table(file.name, header, batches, notes=skipped_titles(file.name, cut[separator], before_data))

@@ -1,6 +1,6 @@
 """Tables that come with types: data frames and Parquet files."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from typing import Any
 
 import polars as pl
@@ -8,14 +8,21 @@ import polars as pl
 from uptdnet.data.reading.table import BATCH_ROWS, Table
 
 
-def open_frame(frame: pl.LazyFrame, name: str, first_row: int = 1) -> Table:
+def open_frame(
+    frame: pl.LazyFrame, name: str, first_row: int = 1, *, in_utc: Collection[str] = (), is_large: bool = False
+) -> Table:
+    """`in_utc` names the columns whose times are UTC although their type does not say so."""
     outer = frame.collect_schema().names()
     while nested := [each for each, kind in frame.collect_schema().items() if isinstance(kind, pl.Struct)]:
         frame = frame.unnest(nested, separator=".")
+    for title, kind in frame.collect_schema().items() if in_utc else ():
+        if kind == pl.Datetime and (title in in_utc or title.rpartition(".")[2] in in_utc):
+            frame = frame.with_columns(pl.col(title).dt.convert_time_zone("UTC"))
 
     def batches(fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         chosen = frame.select(**{each: pl.nth(position) for each, position in fields.items()})
-        yield from chosen.with_row_index("line", first_row).collect().iter_slices(BATCH_ROWS)
+        chosen = chosen.with_row_index("line", first_row)
+        return chosen.collect_batches(chunk_size=BATCH_ROWS) if is_large else chosen.collect().iter_slices(BATCH_ROWS)
 
     header = frame.collect_schema().names()
     return Table(name, header, batches, "row", nested=frozenset(header).difference(outer))

@@ -3,6 +3,7 @@
 import os
 from collections.abc import Mapping
 from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
 import polars as pl
@@ -47,4 +48,5 @@ def read_stored(
     places = places.with_columns(pl.lit(None, places[each].dtype).alias(each) for each in left_out if each in places)
     places = places.with_columns(pl.col(each).cast(reader.types[each]) for each in ("poi", "city", "category", "name"))
     read = reader.read([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None))
+    reader.origins[-1] = replace(reader.origins[-1], is_model=True)
     return read, places.with_columns(source=pl.lit(len(reader.origins) - 1, pl.UInt32), fault=pl.lit(None, FAULTS))

@@ -133,14 +133,15 @@ def check_not_swapped(rows: pl.DataFrame, origins: Sequence[Origin], insisted: b
             continue
         if np.mean((np.abs(lat) > 90) | (km_to_town(lat, lon) > _NOWHERE_KM)) >= 0.5:
             origin = origins[source]
-            north, east = origin.column("lon"), origin.column("lat")
             doubt = (
                 f"Latitude and longitude look swapped in {origin.table.name}: the other way round, they lie in towns."
             )
             if insisted:
                 return [doubt]
-            raise UptdnetError(
-                f"{doubt} Add --column 'lat={north}' --column 'lon={east}'. If they are right as they are, say so "
-                f"with --column 'lat={east}'."
-            )
+            if "geometry" in origin.fields:
+                as_is, cure = f"geometry={origin.column('geometry')}", "Write them as POINT (longitude latitude)"
+            else:
+                as_is = f"lat={origin.column('lat')}"
+                cure = f"Add --column 'lat={origin.column('lon')}' --column 'lon={origin.column('lat')}'"
+            raise UptdnetError(f"{doubt} {cure}. If they are right as they are, say so with --column '{as_is}'.")
     return []

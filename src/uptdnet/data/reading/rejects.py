@@ -17,8 +17,8 @@ _SHOWN_FIELDS = {
     Fault.ROUNDED_ID: ("user", "poi"),
     Fault.TIME: ("date", "time"),
     Fault.FUTURE: ("date", "time"),
-    Fault.UNREADABLE_POSITION: ("lat", "lon"),
-    Fault.IMPOSSIBLE_POSITION: ("lat", "lon"),
+    Fault.UNREADABLE_POSITION: ("lat", "lon", "geometry"),
+    Fault.IMPOSSIBLE_POSITION: ("lat", "lon", "geometry"),
     Fault.NO_POSITION: ("poi",),
 }
 _CURES = {
@@ -28,7 +28,7 @@ _CURES = {
     "--column time=NAME.",
     Fault.FUTURE: "Correct the times that lie long after today and after all the other rows.",
     Fault.UNREADABLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
-    Fault.IMPOSSIBLE_POSITION: "Write coordinates as decimal degrees, such as -77.0365.",
+    Fault.IMPOSSIBLE_POSITION: "Write coordinates as decimal degrees (EPSG:4326), such as -77.0365.",
     Fault.NO_POSITION: "Give these places' coordinates with --places FILE, under the same ids.",
 }
 
@@ -117,7 +117,10 @@ def account(
     # A table of places may well list more than the check-ins need, so only what is misread there can stop reading.
     if len(misread := place_counts.filter(~pl.col("fault").is_in([Fault.NO_POSITION.value, Fault.OUTSIDE.value]))):
         _stop_if_too_many(misread, len(places), origins, share)
-    _stop_if_too_many(counts, len(rows) - events, origins, share)
+    gaps = pl.Series([origin.layout.gaps for origin in origins], dtype=pl.String).gather(faulty["source"])
+    # Gaps that a data set has by design count only where nothing else is left.
+    judged = faulty if len(faulty) == len(rows) - events else faulty.filter(faulty["fault"].cast(pl.String) != gaps)
+    _stop_if_too_many(_tally(judged), len(rows) - events - len(faulty) + len(judged), origins, share)
     for what, found in (("Rows", counts), ("Rows of places", place_counts)):
         if len(found):
             doubts.append(f"{what} left out: {_describe(found, origins)}.")

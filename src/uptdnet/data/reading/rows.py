@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from enum import StrEnum
 from typing import Any
@@ -10,7 +11,7 @@ from typing import Any
 import polars as pl
 
 from uptdnet import progress
-from uptdnet.data.reading import cells, times
+from uptdnet.data.reading import cells, geometry, times
 from uptdnet.data.reading.layouts import DECLARED, EVENT, MARKS, OTHER, Layout, Wanted, plain
 from uptdnet.data.reading.sources import blaming, open_tables
 from uptdnet.data.reading.table import Table
@@ -34,6 +35,10 @@ class Fault(StrEnum):
 USABLE = pl.col("fault").is_null()
 _NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimestamp` or `Time (UTC)`
 FAULTS = pl.Enum(Fault)
+# The tags that say what a place of OpenStreetMap is. An export of places has one of the first three.
+_OSM_KEYS = ("amenity", "tourism", "leisure", "shop", "historic", "natural", "office", "railway", "aeroway", "building")
+_THREADS = 2  # that turn batches into typed rows while the next is parsed
+_ONLY_USER = "me"  # of a log without that column
 
 
 def blame(faults: Mapping[Fault, pl.Expr]) -> pl.Expr:
@@ -50,6 +55,7 @@ class Origin:
     layout: Layout
     chosen: Mapping[str, str]  # see `Wanted`
     path: str  # with the table's name
+    is_model: bool = False
 
     def column(self, name: str) -> str:
         return self.table.header[self.fields[name]].strip()
@@ -74,13 +80,15 @@ class RowReader:
     origins: list[Origin] = field(default_factory=list)  # A row's `source` is a position here.
     types: dict[str, pl.Categorical] = field(default_factory=_text_types)
     is_quiet: bool = False
+    doubts: list[str] = field(default_factory=list)  # notes that are also warnings
 
     def read(
         self, sources: list[Any], wanted: Wanted, events: Callable[[Sequence[str]], dict[str, int]] = lambda _: {}
     ) -> pl.DataFrame | None:
         """The rows of all the sources, or None if they have none. `events` finds the `EVENT` columns in a header."""
         batches = []
-        for source, table in ((each, table) for each in sources for table in open_tables(each, wanted, self.encoding)):
+        opened = ((each, open_tables(each, wanted, self.encoding, self.notes, self.doubts)) for each in sources)
+        for source, table in ((source, table) for source, tables in opened for table in tables):
             if not self.is_quiet:
                 progress.step(f"Reading {table.name}")
             fields = wanted.require(table.header, table.name)
@@ -90,25 +98,38 @@ class RowReader:
                 if table.header[at] not in table.nested
             }
             path = f"{source if isinstance(source, str | os.PathLike) else ''} {table.name}"
-            origin = Origin(table, fields, wanted.layout_of(table.header), wanted.chosen, path)
+            origin = Origin(table, fields, wanted.layout_of(table.header, table.name), wanted.chosen, path)
             self.origins.append(origin)
             self.notes += table.notes
-            with blaming(table.name):
-                batches += [self._typed(batch, origin, wanted.of_places) for batch in table.batches(fields | others)]
+            with blaming(table.name), ThreadPoolExecutor(_THREADS) as pool:
+                typing: list[Future[pl.DataFrame]] = []
+                for batch in table.batches(fields | others):
+                    wait(typing[-_THREADS - 1 : -_THREADS])  # Only a few batches are held as text.
+                    typing.append(pool.submit(self._typed, batch, origin, wanted.of_places))
+                batches += [each.result() for each in typing]
         return pl.concat(batches, how="diagonal") if any(map(len, batches)) else None
 
     def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
         def column(name: str) -> pl.Series:
             return batch[name] if name in batch else pl.repeat(None, len(batch), dtype=pl.String, eager=True)
 
-        ids = ("poi",) if of_places else ("user", "poi")
+        ids = [each for each in ("user", "poi") if each in batch]
+        position = {each: cells.number(column(each)) for each in ("lat", "lon")}
+        if "geometry" in batch:
+            position = geometry.read_positions(batch["geometry"], origin.column("geometry")).to_dict()
+        elif "lat" in batch and origin.column("lat").endswith("E7"):
+            position = {each: (degrees / 1e7).round(7) for each, degrees in position.items()}
+        category = cells.category(column("category"))
+        if "category" not in batch and any(OTHER + key in batch for key in _OSM_KEYS[:3]):
+            tags = (pl.lit(f"{key}=" + cells.label(batch[OTHER + key])) for key in _OSM_KEYS if OTHER + key in batch)
+            category = pl.select(pl.coalesce(tags)).to_series()
         broken = batch["broken"] if "broken" in batch else pl.repeat(False, len(batch), eager=True)
         rows = pl.DataFrame(
             {
                 **{each: cells.identifier(batch[each]) for each in ids},
-                **{each: cells.number(column(each)) for each in ("lat", "lon")},
+                **position,
                 **{each: cells.label(column(each)) for each in ("city", "name")},
-                "category": cells.category(column("category")),
+                "category": category,
                 **{each: cells.label(batch[each]) for each in (*DECLARED, *MARKS) if each in batch},
                 **{each.name: cells.other(each) for each in batch if each.name.startswith(OTHER)},
                 **{each.name: cells.label(each).fill_null("") for each in batch if each.name.startswith(EVENT)},
@@ -122,8 +143,9 @@ class RowReader:
             written = times.with_date(batch["date"], batch["time"]) if "date" in batch else batch["time"]
             rows = rows.hstack(times.read_times(written)).with_columns(
                 zoned=pl.col("zoned") | bool(_NAMED_UTC.search(origin.column("time"))),
-                offset=cells.offset(column("offset")),
+                offset=cells.offset(batch["offset"]) if "offset" in batch else pl.lit(None, pl.Int32),
             )
+            rows = rows if "user" in ids else rows.with_columns(user=pl.lit(_ONLY_USER))
             faults[Fault.NO_USER] = pl.col("user").is_null()
         lat, lon = pl.col("lat"), pl.col("lon")
         faults |= {

@@ -6,13 +6,18 @@ from dataclasses import dataclass
 import polars as pl
 
 from uptdnet.data.reading.layouts import Wanted
+from uptdnet.errors import UptdnetError
 
 HEADER_WITHIN = 100  # lines
 _SURELY_A_HEADER = 3  # known names
 BATCH_ROWS = 250_000
 
 
-@dataclass(frozen=True)
+class NoTable(UptdnetError):
+    """A file holds no table. Among the other files of a folder or an archive, it is skipped."""
+
+
+@dataclass(frozen=True, eq=False)
 class Table:
     """`batches` takes fields with their positions in `header`, and yields frames of those fields and a `line`.
 
@@ -38,7 +43,7 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     # A table of places may have no known name but its id, above cells that say `private` or `closed`.
     fit = [
-        (each.keys() >= set(wanted.required), len(each) if len(each) > 1 else 0, cells if len(each) < 2 else 0)
+        (not wanted.missing(each), len(each) if len(each) > 1 else 0, cells if len(each) < 2 else 0)
         for each, cells in zip(found, filled, strict=True)
     ]
     best = fit.index(max(fit))

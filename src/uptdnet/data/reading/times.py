@@ -101,7 +101,8 @@ def read_times(column: pl.Series) -> pl.DataFrame:
         return (read["time"].is_null() & texts.is_not_null()).arg_true()
 
     def fill(rows: pl.Series, found: pl.DataFrame) -> pl.DataFrame:
-        return read.with_columns(read[each.name].scatter(rows, each) for each in found)
+        whole = len(rows) == len(read)
+        return read.with_columns(each if whole else read[each.name].scatter(rows, each) for each in found)
 
     for spelling, shape in _QUICK.items():
         if not len(rows := unread()):

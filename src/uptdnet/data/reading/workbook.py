@@ -11,8 +11,8 @@ import polars as pl
 
 from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import Wanted
-from uptdnet.data.reading.table import HEADER_WITHIN, Table, find_header, skipped_titles
-from uptdnet.data.reading.unpack import check_unpacked_size
+from uptdnet.data.reading.table import HEADER_WITHIN, NoTable, Table, find_header, skipped_titles
+from uptdnet.data.reading.unpack import File
 from uptdnet.errors import UptdnetError
 
 _MOST_CELLS = 60_000_000  # A full sheet of 52 columns is less.
@@ -20,16 +20,16 @@ _FAR_RIGHT_CELL = re.compile(rb'<c r="([A-Z]{2,3})\d+"[^>/]*>')
 _ROW = re.compile(rb'<row r="(\d{1,7})"[^>/]*>')
 
 
-def _check_size(data: bytes, name: str) -> None:
+def _check_size(data: bytes, file: File) -> None:
     """The reader sets memory aside for the whole rectangle around a sheet's cells, and aborts if there is none."""
     archive = zipfile.ZipFile(io.BytesIO(data))
-    check_unpacked_size(name, len(data), sum(part.file_size for part in archive.filelist))
+    file.allowance.spend(sum(part.file_size for part in archive.filelist))
     for sheet in (archive.read(part) for part in archive.namelist() if "worksheets/" in part):
         if columns := set(_FAR_RIGHT_CELL.findall(sheet)):
             width = max(sum((letter - 64) * 26**n for n, letter in enumerate(each[::-1])) for each in columns)
             if width * max(map(int, _ROW.findall(sheet)), default=1) > _MOST_CELLS:
                 raise UptdnetError(
-                    f"A sheet of {name} spans over {_MOST_CELLS:,} cells. Delete stray cells far from the table, "
+                    f"A sheet of {file.name} spans over {_MOST_CELLS:,} cells. Delete stray cells far from the table, "
                     "or save it as CSV."
                 )
 
@@ -46,17 +46,15 @@ def _cells(book: fastexcel.ExcelReader, title: str) -> pl.DataFrame:
     return cells
 
 
-def open_workbook(data: bytes, name: str, wanted: Wanted) -> list[Table]:
-    """Every sheet that has the required columns."""
+def open_workbook(file: File, wanted: Wanted) -> list[Table]:
+    data, name = file.read(), file.name
     try:
         if data.startswith(b"PK"):
-            _check_size(data, name)
+            _check_size(data, file)
         book = fastexcel.read_excel(data)
         sheets = {title: _cells(book, title) for title in book.sheet_names}
     except (fastexcel.FastExcelError, zipfile.BadZipFile, zlib.error, RuntimeError) as error:
-        raise UptdnetError(
-            f"{name} is not a workbook that can be read. If it is an archive, unzip it; if not, save it again as xlsx."
-        ) from error
+        raise NoTable(f"{name} is not a workbook that can be read. Save it again as xlsx, with no password.") from error
     tables = []
     for title, cells in sheets.items():
         if top := cells.head(HEADER_WITHIN).fill_null("").rows():
@@ -64,9 +62,4 @@ def open_workbook(data: bytes, name: str, wanted: Wanted) -> list[Table]:
             where = name if len(sheets) == 1 else f"{name}, sheet {title}"
             table = open_frame(cells.lazy().slice(before_data), where, before_data + 1)
             tables.append(replace(table, header=header, notes=skipped_titles(where, top, before_data)))
-    if not tables:
-        raise UptdnetError(f"{name} is empty. Export it again.")
-    fitting = [table for table in tables if wanted.find(table.header).keys() >= set(wanted.required)]
-    first, *others = fitting or [max(tables, key=lambda table: len(wanted.find(table.header)))]
-    skipped = [f"{table.name} lacks the columns and was skipped." for table in tables if table not in fitting]
-    return [replace(first, notes=(*first.notes, *skipped)), *others]
+    return tables
