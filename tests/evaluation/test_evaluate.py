@@ -88,6 +88,23 @@ def test_the_papers_filter_counts_what_it_takes(town):
         uptdnet.evaluate(rows.head(20), ["habit"], "paper")
 
 
+@pytest.mark.parametrize("validation", [False, True])
+def test_whoever_is_asked_as_a_visitor_is_trained_as_one(travellers, validation):
+    """Most of u0's check-ins are at rare places in a third city, which the paper's filter takes away."""
+    rare = travellers.head(400).with_columns(
+        user=pl.lit("u0"), poi=pl.format("rare {}", pl.int_range(400)), lat=48.85, lon=2.35, city=pl.lit("Paris")
+    )
+    log = uptdnet.read_checkins(pl.concat([travellers, rare], how="vertical_relaxed"))
+    benchmark = make_benchmark(log, "paper", validation=validation)
+    train, asked = benchmark.train, [query for query, _, _ in benchmark.questions()]
+    assert any(query.user == train.users.number("u0") for query in asked)
+    assert train.away[train.span(train.users.number("u0"))].all()
+    assert all(train.homes[query.user] != query.city for query in asked)
+    some = train.time % 3 > 0
+    assert np.array_equal(train.select(some).away, train.away[some])
+    assert np.array_equal(train.with_rows(some).away, train.away[some])
+
+
 def test_withheld_users_are_asked_about_but_never_trained_on(log):
     benchmark = make_benchmark(log, withhold_users=0.3)
     withheld = {log.users[user] for user in np.flatnonzero(benchmark.withheld)}

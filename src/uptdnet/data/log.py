@@ -74,6 +74,8 @@ class Log:
     fixes: Fixes | None = None
     # A benchmark's own columns, such as `split`, with a value for each row. A model file does not keep them.
     marks: dict[str, Column] = field(default_factory=dict)
+    # Each user's home, where a protocol has found it from other rows than these. UNKNOWN is a city that is not here.
+    given_homes: Ints | None = None
     dropped: dict[str, int] = field(default_factory=dict)  # rows of the source that are not here, by reason
     notes: tuple[str, ...] = ()  # what reading had to assume
     store: tuple[str, int] | None = None  # the id of a live store whose check-ins it holds, and up to which version
@@ -102,7 +104,12 @@ class Log:
 
     @cached_property
     def homes(self) -> Ints:
-        return find_homes(self.user, self.city, len(self.users))
+        return find_homes(self.user, self.city, len(self.users)) if self.given_homes is None else self.given_homes
+
+    def with_homes_of(self, other: "Log") -> "Log":
+        """The same log, in which each user has the home that they have in the other. All must stand in that."""
+        city = np.append(self.places.cities.numbers(other.places.cities.ids), np.int32(UNKNOWN))
+        return replace(self, given_homes=city[other.homes[other.users.numbers(self.users.ids)]])
 
     @cached_property
     def away(self) -> Bools:
@@ -124,14 +131,18 @@ class Log:
     def with_rows(self, rows: Bools) -> "Log":
         """A log of these rows alone, in which users and places keep their numbers."""
         user, place, time, offset = self.user[rows], self.place[rows], self.time[rows], self.offset[rows]
-        return Log(users=self.users, places=self.places, user=user, place=place, time=time, offset=offset)
+        homes = self.given_homes
+        return Log(
+            users=self.users, places=self.places, user=user, place=place, time=time, offset=offset, given_homes=homes
+        )
 
     def select(self, rows: Bools) -> "Log":
-        """A log of these rows alone, numbered afresh: nothing in it tells of the other rows."""
+        """A log of these rows alone, numbered afresh: nothing in it tells of the other rows, but given homes."""
         users, user = self.users.keep_used(self.user[rows])
         places, place = self.places.keep_used(self.place[rows])
         time, offset, fixes = self.time[rows], self.offset[rows], self.fixes.select(rows) if self.fixes else None
         marks = {name: Column(*each.values.keep_used(each.numbers[rows])) for name, each in self.marks.items()}
-        return Log(
+        log = Log(
             users=users, places=places, user=user, place=place, time=time, offset=offset, fixes=fixes, marks=marks
         )
+        return log if self.given_homes is None else log.with_homes_of(self)

@@ -65,12 +65,14 @@ class Benchmark:
     blind_time: bool = False
     validation: bool = False
     everyone: bool = False  # whether locals are asked too
+    homes_from: Log | None = None  # the log that says who lives where, if not the training rows
     filtered: Filtered | None = None
     followed: tuple[str, ...] = ()  # the log's own columns that decided the split or the queries
 
     @cached_property
     def train(self) -> Log:
-        return self.log.select(self.trains)
+        train = self.log.select(self.trains)
+        return train if self.homes_from is None else train.with_homes_of(self.homes_from)
 
     @cached_property
     def index(self) -> Index:
@@ -191,7 +193,8 @@ def _for_visitors(
     if not (len(log) and (trains := split(log)).any()):
         raise UptdnetError(_nothing_to_ask(protocol, filtered))
     log = located_by(log, trains)
-    asked = ~trains & _away(log, unfiltered if protocol == "paper" else log.select(trains))
+    homes_from = unfiltered if protocol == "paper" else None
+    asked = ~trains & _away(log, homes_from or log.select(trains))
     everyone = not asked.any() if everyone is None else everyone
     return Benchmark(
         protocol=protocol,
@@ -200,6 +203,7 @@ def _for_visitors(
         asked=np.flatnonzero(~trains if everyone else asked),
         withheld=np.zeros(len(log.users), bool),
         everyone=everyone,
+        homes_from=homes_from,
         filtered=filtered,
     )
 
