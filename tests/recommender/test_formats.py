@@ -28,7 +28,8 @@ def test_every_check_in_place_and_setting_is_there_and_survives_saving(path, tmp
     uptdnet.load(path).save(tmp_path / "again.uptd")
     model, texts = uptdnet.load(tmp_path / "again.uptd"), json.loads(arrays["texts"].tobytes())
     log, info = model.log, model.info()
-    assert all(info[key] == header[key] for key in ("model", "settings", "seed", "fingerprint"))
+    assert all(info[key] == header[key] for key in ("model", "seed", "fingerprint"))
+    assert info["settings"].items() >= header["settings"].items()
     for key, array in arrays.items():
         part, _, name = key.partition(".")
         if part in ("rows", "places"):

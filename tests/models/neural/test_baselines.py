@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from uptdnet.data.splits import by_time
-from uptdnet.models.neural.getnext import flow_map
+from uptdnet.models.neural.getnext import encode_steps, flow_map
 from uptdnet.models.neural.lstpm import kilometres, nearest_earlier, slot_similarity
 from uptdnet.models.neural.sessions import follow, slot48
 
@@ -175,7 +175,7 @@ class TestLstpm:
     @pytest.mark.parametrize("kind", [torch.nn.LSTMCell, torch.nn.GRUCell])
     def test_following_all_steps_of_a_depth_at_once_equals_one_by_one(self, same, kind):
         cell, inputs, parents = kind(3, 4), torch.randn(2, 5, 3), [[-1, 0, 0, 2, -1], [-1, -1, 1, 0, 3]]
-        together = follow(cell, inputs, torch.tensor(parents))
+        together = follow(cell, inputs, torch.tensor(parents), torch.ones(2, 5, dtype=torch.bool))
         for piece, sources in enumerate(parents):
             states = {-1: None}
             for step, source in enumerate(sources):
@@ -212,6 +212,17 @@ class TestGetNext:
             vectors = torch.nn.functional.leaky_relu(graph @ layer(vectors), slope)
         assert same(network.place_vectors(), vectors)
 
+    def test_a_layer_on_some_steps_is_pytorchs_own_on_all(self, build, same):
+        layer, steps = build("getnext").encoder[0], torch.randn(3, 6, 64)
+        allowed, at = torch.ones(6, 6, dtype=torch.bool).tril(), torch.tensor([0, 1, 2, 6, 12, 13, 14, 15, 16, 17])
+        expected = layer(steps.transpose(0, 1), ~allowed).transpose(0, 1).flatten(0, 1)[at]
+        assert same(encode_steps(layer, steps.flatten(0, 1)[at], at, allowed.expand(3, 6, 6)), expected)
+
+    def test_the_authors_widths(self, build):
+        network = build("getnext:authors")
+        assert (network.head.in_features, network.encoder[0].linear1.out_features) == (320, 1024)
+        assert (network.graph_sizes, network.fuse_user.out_features) == ((32, 64, 128), 256)
+
     def test_the_attention_map_is_added_to_the_scores(self, build, last, same):
         network = build("getnext")
         network.head.weight.data[:] = network.head.bias.data[:] = 0
@@ -238,6 +249,14 @@ class TestPlspl:
         )
         assert list(map(same, original, shuffled)) == [False, False, True]
         assert list(map(same, original, swapped)) == [False, True, False]
+
+    def test_the_pool_reaches_back_as_far_as_it_is_set_to(self, build, trail, same):
+        network = build("plspl", window=2, pool=4)
+        pools = [
+            network.branches(trail(places, window=2))[2][-1]
+            for places in ([1, 2, 3, 4, 5, 0], [9, 2, 3, 4, 5, 0], [1, 9, 3, 4, 5, 0])
+        ]
+        assert [same(pools[0], each) for each in pools[1:]] == [True, False]
 
     def test_with_all_weight_on_places_the_pool_is_idle(self, build, last, same):
         network = build("plspl")

@@ -1,8 +1,11 @@
 import pickle
+from itertools import groupby
 
 import numpy as np
 import pytest
 import torch
+from torch.nn.utils import parameters_to_vector
+from torch.optim.optimizer import register_optimizer_step_pre_hook
 
 from uptdnet import FitOptions, UptdnetError
 from uptdnet.data.splits import by_time
@@ -26,6 +29,37 @@ def test_training_stops_at_the_best_epoch_and_is_then_done_again_on_all_rows(log
     model = make_model("rnn", patience=2).fit(log)
     assert model.state["epochs"].tolist() == [2, 2]
     assert model.effort.examples == 4 * by_time(log).sum() + 2 * len(log)
+
+
+def test_a_plateau_cuts_the_learning_rate_and_the_second_fit_has_the_same_cuts(log, monkeypatch):
+    curve, rates = iter([0.1, 0.1 - 1e-3, 0.0, 0.3, 0.2, 0.2, 0.2]), []
+    monkeypatch.setattr(loop, "mean_reciprocal_rank", lambda *_: next(curve))
+    hook = register_optimizer_step_pre_hook(lambda optimiser, *_: rates.append(optimiser.param_groups[0]["lr"]))
+    with hook:
+        settings = {"plateau": True, "decay_epochs": 2, "decay": 0.5, "patience": 3, "learning_rate": 0.04}
+        model = make_model("prme", **settings).fit(log.select(log.city == 0))
+    assert model.state["epochs"].tolist() == [4]
+    assert [rate for rate, _ in groupby(rates)] == [0.04, 0.02, 0.01, 0.04, 0.02]
+
+
+def test_gradients_are_cut_to_their_longest_length(build, trained, city):
+    settings = {"optimiser": "sgd", "learning_rate": 1, "gradient_norm": 1e-3, "epochs": 1}
+    before, after = (
+        parameters_to_vector(each.parameters()) for each in (build("rnn", city), trained("rnn", city, **settings))
+    )
+    assert 1e-3 < (after - before).norm() <= 17e-3  # An epoch here has 16 or 17 steps.
+
+
+@pytest.mark.parametrize("name", [name for name in NAMES if "authors" in model_class(name).variants])
+def test_the_authors_settings_fit_and_are_restored(log, name):
+    few = log.select((log.city == 0) & (log.user < 2))
+    model = make_model(f"{name}:authors", epochs=1).fit(few)
+    assert np.array_equal(make_model(model).restore(model.state).score(stranger(few)), model.score(stranger(few)))
+
+
+def test_embeddings_start_at_the_spread_that_is_set(build):
+    for table in build("prme", spread=0.01).children():
+        assert all(weights.std().item() == pytest.approx(0.01, rel=0.2) for weights in table.parameters())
 
 
 def test_validation_counts_ties_against_the_target(build, city):

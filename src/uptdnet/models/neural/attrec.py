@@ -27,8 +27,11 @@ class AttRecNetwork(Network):
     def __init__(self, settings: AttRecSettings, city: City) -> None:
         super().__init__(settings, city)
         self.blank = city.blank
-        self.short_term, self.long_term = Table(city.places + 1, settings.size), Table(city.places, settings.size)
-        self.users = Users(city, settings.size)
+        self.short_term, self.long_term = (
+            Table(city.places + 1, settings.size, settings.spread),
+            Table(city.places, settings.size, settings.spread),
+        )
+        self.users = Users(city, settings.size, settings.spread)
         self.project = nn.Linear(settings.size, settings.size, bias=False)
         self.negatives = Negatives(city, city.trails.user)
         self.constant("code", settings.positions * position_code(torch.arange(settings.window), settings.size))
@@ -71,5 +74,15 @@ class AttRec(NeuralModel):
     name = "attrec"
     network = AttRecNetwork
     logits = False
+    variants = NeuralModel.variants | {
+        "authors": {
+            "size": 150,
+            "spread": 0.001,
+            "batch_size": 1000,
+            "optimiser": "adagrad",
+            "learning_rate": 0.05,
+            "decay": 1,
+        }
+    }
     search_space = NeuralModel.search_space | {"omega": (0.2, 0.5, 0.8), "margin": (0.25, 0.5, 1), "targets": (1, 3)}
     settings: AttRecSettings

@@ -1,6 +1,6 @@
 """Sequences of check-ins, and the one way in which they are cut into batches, for training and for scoring alike."""
 
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
 from typing import NamedTuple
 
@@ -34,6 +34,8 @@ class Batch:
     target_position: Tensor
     asked: Tensor  # whether the step is scored: the others are context or padding
     window: int
+    trails: "Trails"  # This and the next say where the pieces lie, for what reaches beyond them.
+    pieces: "Pieces"
     home: "Batch | None" = None  # visitors' check-ins at home, to be learned in the same step
 
     @cached_property
@@ -59,6 +61,16 @@ class Batch:
         """From shape (piece, ...) to (asked, ...)."""
         return values.index_select(0, self._asked_at // len(self.steps))
 
+    def since_gap(self, hours: float) -> Tensor:
+        """`Trails.since_gap` at each step."""
+        return torch.from_numpy(self.trails.since_gap(hours)[self.pieces.padded()]).to(self.place.device)
+
+    def reaching_back(self, window: int) -> "Batch":
+        """The same asked steps, with another window before them."""
+        _, first, stop = self.pieces
+        begin = np.maximum(self.trails.start[first], first - window + 1)
+        return self.trails.batch(Pieces(begin, first, stop), window, str(self.place.device))
+
     def around(self, values: Tensor, shifts: range) -> tuple[Tensor, Tensor]:
         """The values so many steps on from each asked one, shape (asked, shift), and which of those steps exist."""
         shift = torch.tensor(shifts, device=values.device)
@@ -77,6 +89,14 @@ class Pieces(NamedTuple):
     @property
     def size(self) -> int:
         return int((self.stop - self.first).sum())
+
+    def steps(self) -> Ints:
+        """Shape (piece, step). A short piece's run on past its end."""
+        return np.asarray(self.begin[:, None] + np.arange((self.stop - self.begin).max()))
+
+    def padded(self) -> Ints:
+        """The same, but a short piece repeats its last. No step sees a later one, so any will do as padding."""
+        return np.minimum(self.steps(), self.stop[:, None] - 1)
 
     def take(self, which: Ints) -> "Pieces":
         return Pieces(self.begin[which], self.first[which], self.stop[which])
@@ -103,6 +123,7 @@ class Trails:
     target_position: Floats
     start: Ints  # the first step of this step's sequence
     trains: Bools
+    _since_gaps: dict[float, Ints] = field(default_factory=dict)
 
     @classmethod
     def of(cls, rows: History, *, sequence: Ints, user: Ints, place: Ints, blank: int) -> "Trails":
@@ -133,30 +154,39 @@ class Trails:
     def training_on(self, steps: Bools) -> "Trails":
         return replace(self, trains=steps)
 
-    def pieces(self, asked: Bools, window: int, random: np.random.Generator | None = None) -> Pieces:
-        """Cut the asked steps into pieces, each with a full window before it. `random` moves the cuts."""
+    def since_gap(self, hours: float) -> Ints:
+        """For each step, how many lie before it since the last longer gap between check-ins, or since its start."""
+        if hours not in self._since_gaps:
+            step = np.arange(len(self))
+            opens = (step == self.start) | (np.diff(self.time, prepend=0) * 24 > hours)
+            self._since_gaps[hours] = step - np.maximum.accumulate(step * opens)
+        return self._since_gaps[hours]
+
+    def pieces(self, asked: Bools, window: int) -> Pieces:
+        """Cut the asked steps into pieces, each with a full window before it.
+
+        A recurrent state depends on where it starts. So a sequence is cut at the same steps whichever are asked, and a
+        step is read from the same beginning in training, in validation and in a request.
+        """
         stride = max(_STRIDE, window // 2)
         step = np.flatnonzero(asked)
         start = self.start[step]
-        phase = random.integers(stride, size=len(self))[start] if random else 0
-        part = (step - start + phase) // stride
-        cuts = np.flatnonzero((np.diff(part) != 0) | (np.diff(start) != 0) | (np.diff(step) != 1)) + 1
-        first, last = step[np.append(0, cuts)], step[np.append(cuts, len(step)) - 1]
-        return Pieces(np.maximum(self.start[first], first - window + 1), first, last + 1)
+        cut = step - (step - start) % stride
+        changes = np.flatnonzero((np.diff(cut) != 0) | (np.diff(step) != 1)) + 1
+        first, last = np.append(0, changes), np.append(changes, len(step)) - 1
+        return Pieces(np.maximum(start[first], cut[first] - window + 1), step[first], step[last] + 1)
 
     def shuffled(self, window: int, random: np.random.Generator) -> Pieces:
-        """The steps that train, cut anew and in random order."""
-        pieces = self.pieces(self.trains, window, random)
+        """The steps that train, in shuffled pieces."""
+        pieces = self.pieces(self.trains, window)
         return pieces.take(random.permutation(len(pieces.first)))
 
     def batch(self, pieces: Pieces, window: int, device: str = "cpu") -> Batch:
-        begin, first, stop = (each[:, None] for each in pieces)
-        step = begin + np.arange((stop - begin).max())  # (piece, step)
-        padded = np.minimum(step, stop - 1)  # No step sees a later one, so any value will do as padding.
+        step, padded, first, stop = pieces.steps(), pieces.padded(), pieces.first[:, None], pieces.stop[:, None]
         arrays = {name: getattr(self, name)[padded] for name in _COLUMNS}
         arrays |= {"user": self.user[pieces.first], "asked": (step >= first) & (step < stop)}
         tensors = {name: torch.from_numpy(values).to(device) for name, values in arrays.items()}
-        return Batch(window=window, home=None, **tensors)
+        return Batch(window=window, trails=self, pieces=pieces, home=None, **tensors)
 
 
-_COLUMNS = [each.name for each in fields(Trails) if each.name not in ("user", "start", "trains")]
+_COLUMNS = [each.name for each in fields(Trails) if each.name not in ("user", "start", "trains", "_since_gaps")]

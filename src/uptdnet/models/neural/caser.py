@@ -30,7 +30,7 @@ class CaserNetwork(Network):
         super().__init__(settings, city)
         size, window = settings.size, settings.window
         self.blank = city.blank
-        self.places, self.users = Table(city.places + 1, size), Users(city, size)
+        self.places, self.users = Table(city.places + 1, size, settings.spread), Users(city, size, settings.spread)
         # A filter as wide as the image is a linear map of so many rows laid end to end.
         filters = (nn.Linear(height * size, settings.horizontal_filters) for height in range(1, window + 1))
         self.horizontal = nn.ModuleList(filters)
@@ -71,5 +71,8 @@ class Caser(NeuralModel):
     name = "caser"
     network = CaserNetwork
     logits = False
+    variants = NeuralModel.variants | {
+        "authors": {"size": 50, "spread": 0.02, "epochs": 50, "learning_rate": 0.001, "decay": 1, "weight_decay": 1e-6}
+    }
     search_space = NeuralModel.search_space | {"targets": (1, 2, 3), "negatives": (3, 10, 30), "dropout": (0.2, 0.5)}
     settings: CaserSettings

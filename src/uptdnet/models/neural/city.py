@@ -90,7 +90,7 @@ class City:
         """A batch with one asked step for each query: a check-in at its time, whose place is not known."""
         parts, places = [], []
         for query in queries:
-            here = np.flatnonzero(query.slots >= 0)[-window:]
+            here = np.flatnonzero(query.slots >= 0)
             lat, lon = query.leaked or (np.nan, np.nan)
             request = UNKNOWN, query.time, query.offset, lat, lon, query.city, UNKNOWN
             columns = (getattr(query.history, each.name)[here] for each in fields(History))

@@ -11,11 +11,21 @@ from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Table, Users, masked_softmax
-from uptdnet.models.neural.sessions import SLOTS, earlier_sessions, follow, openings, slot48, within_sessions
-from uptdnet.models.neural.settings import Dropout, NeuralSettings, Window
+from uptdnet.models.neural.sessions import (
+    SLOTS,
+    current_sessions,
+    earlier_sessions,
+    follow,
+    openings,
+    slot48,
+    within_sessions,
+)
+from uptdnet.models.neural.settings import Dropout, NeuralSettings, Width, Window
 
 
 class DeepMoveSettings(NeuralSettings):
+    user_size: Width = Field(0, description="The width of a user's vector. 0 takes `size`.")
+    time_size: Width = Field(0, description="The width of a time slot's vector. 0 takes `size`.")
     window: Window = 40
     history: Literal["sequential", "embedding"] = Field(
         "sequential", description="Attend to a second GRU's states, or to the mean place of each time slot."
@@ -30,20 +40,21 @@ class DeepMoveNetwork(Network):
 
     def __init__(self, settings: DeepMoveSettings, city: City) -> None:
         super().__init__(settings, city)
-        size = settings.size
-        self.places, self.slots, self.users = Table(city.places + 1, size), Table(SLOTS, size), Users(city, size)
-        self.session = nn.GRUCell(2 * size, size)
+        size, spread = settings.size, settings.spread
+        slot_size, user_size = settings.time_size or size, settings.user_size or size
+        self.places, self.slots = Table(city.places + 1, size, spread), Table(SLOTS, slot_size, spread)
+        self.users, width = Users(city, user_size, spread), size + slot_size
+        self.session = nn.GRUCell(width, size)
         sequential = settings.history == "sequential"
-        self.history = nn.GRU(2 * size, size, batch_first=True) if sequential else nn.Linear(2 * size, size)
-        self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(3 * size, city.places))
+        self.history = nn.GRU(width, size, batch_first=True) if sequential else nn.Linear(width, size)
+        self.head = nn.Sequential(nn.Dropout(settings.dropout), nn.Linear(2 * size + user_size, city.places))
 
     def attend(self, batch: Batch) -> tuple[Tensor, Tensor, Tensor]:
         """At the asked steps: the session's state, its attention over the history, and the context that gives."""
-        opened = openings(batch, batch.time.diff() * 24 > self.settings.gap_hours)
-        opened = batch.steps - (batch.steps - opened) % self.settings.session_length
+        opened = openings(batch, batch.since_gap(self.settings.gap_hours) % self.settings.session_length == 0)
         places, slot = self.places(batch.place), slot48(batch.clock)
         inputs, earlier = torch.cat([places, self.slots(slot)], -1), earlier_sessions(batch, opened)
-        state = follow(self.session, inputs, within_sessions(batch, opened))  # (piece, step, size)
+        state = follow(self.session, inputs, within_sessions(batch, opened), current_sessions(batch, opened))
         if self.settings.history == "sequential":
             past = self.history(inputs)[0]
             attention = masked_softmax(state @ past.mT, earlier)  # (piece, step, step)
@@ -51,7 +62,7 @@ class DeepMoveNetwork(Network):
         in_slot = batch.pick(earlier)[:, None] * batch.repeat(one_hot(slot, SLOTS).mT.float())  # (asked, slot, step)
         counts, state = in_slot.sum(-1), batch.pick(state)
         means = in_slot @ batch.repeat(places) / counts[..., None].clamp(min=1)  # (asked, slot, size)
-        past = self.history(torch.cat([means, self.slots.weight.expand_as(means)], -1)).tanh()
+        past = self.history(torch.cat([means, self.slots.weight.expand(len(means), -1, -1)], -1)).tanh()
         attention = masked_softmax((past * state[:, None]).sum(-1), counts > 0)
         return state, attention, (attention[..., None] * past).sum(1)
 
@@ -66,5 +77,20 @@ class DeepMove(NeuralModel):
 
     name = "deepmove"
     network = DeepMoveNetwork
+    variants = NeuralModel.variants | {
+        "authors": {
+            "size": 256,
+            "user_size": 16,
+            "time_size": 16,
+            "spread": 1,
+            "batch_size": 128,
+            "learning_rate": 0.001,
+            "plateau": True,
+            "decay": 0.1,
+            "decay_epochs": 3,
+            "weight_decay": 1e-5,
+            "gradient_norm": 1,
+        }
+    }
     search_space = NeuralModel.search_space | {"history": ("sequential", "embedding"), "dropout": (0, 0.3, 0.6)}
     settings: DeepMoveSettings

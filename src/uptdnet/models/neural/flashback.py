@@ -58,8 +58,8 @@ class FlashbackNetwork(Network):
     def __init__(self, settings: FlashbackSettings, city: City) -> None:
         super().__init__(settings, city)
         self.anchor: str = getattr(settings, "anchor", "last")
-        self.states = Recurrence(city.places, settings.size, settings.cell)
-        self.users = Users(city, settings.size)
+        self.states = Recurrence(city.places, settings.size, settings.spread, settings.cell)
+        self.users = Users(city, settings.size, settings.spread)
         self.head = nn.Linear(2 * settings.size, city.places)
         self.constant("positions", city.position)
 
@@ -87,6 +87,9 @@ class Flashback(NeuralModel):
 
     name = "flashback"
     network = FlashbackNetwork
+    variants = NeuralModel.variants | {
+        "authors": {"spread": 1, "distance_decay": 100, "epochs": 100, "decay_epochs": 20}
+    }
     search_space = NeuralModel.search_space | {"time_decay": (0.01, 0.1, 1), "distance_decay": (10, 100, 1000)}
     settings: FlashbackSettings
 

@@ -1,8 +1,8 @@
-"""The one training loop: Adam, a stopping epoch chosen on validation, and then a fit on all rows."""
+"""The one training loop: a schedule chosen on validation, and then a fit on all rows."""
 
 import time
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from itertools import islice
 
@@ -20,6 +20,7 @@ from uptdnet.progress import track
 
 # With fewer check-ins than the first, the best epoch would be a matter of luck. More than the second add little.
 _FEWEST_HELD_OUT, _MOST_HELD_OUT = 50, 5_000
+_OPTIMISERS = {"adam": torch.optim.Adam, "adagrad": torch.optim.Adagrad, "sgd": torch.optim.SGD}
 
 
 @dataclass
@@ -43,22 +44,32 @@ class Job:
     device: str
 
 
-def train(network: Network, city: City, seed: int, effort: Effort, device: str = "cpu") -> Iterator[int]:
-    """Train for up to `epochs`, and yield the number of each epoch as it ends."""
+def train(
+    network: Network, city: City, seed: int, effort: Effort, device: str = "cpu", plateaus: Sequence[int] = ()
+) -> Iterator[int]:
+    """Train for up to `epochs`, and yield the number of each epoch as it ends.
+
+    With the setting `plateau`, the learning rate is cut after the epochs in `plateaus`, which may grow meanwhile.
+    """
     settings: NeuralSettings = network.settings
     random = np.random.default_rng(seed)
     network.to(device)
-    adam = torch.optim.Adam(
-        network.parameters(), settings.learning_rate, weight_decay=settings.weight_decay, fused=True
+    weights = list(network.parameters())
+    fused = device == "cpu" or settings.optimiser != "adagrad"  # PyTorch has no fused Adagrad for GPUs.
+    optimiser = _OPTIMISERS[settings.optimiser](
+        weights, settings.learning_rate, weight_decay=settings.weight_decay, fused=fused
     )
     for epoch in range(settings.epochs):
         began = time.perf_counter()
-        adam.param_groups[0]["lr"] = settings.learning_rate * settings.decay ** (epoch // settings.decay_epochs)
+        cuts = sum(each <= epoch for each in plateaus) if settings.plateau else epoch // settings.decay_epochs
+        optimiser.param_groups[0]["lr"] = settings.learning_rate * settings.decay**cuts
         network.train()
         for batch in city.epoch(settings, random, device):
-            adam.zero_grad()
+            optimiser.zero_grad()
             torch.autograd.backward(network.loss(batch))
-            adam.step()
+            if settings.gradient_norm:
+                torch.nn.utils.clip_grad_norm_(weights, settings.gradient_norm)
+            optimiser.step()
             with torch.no_grad():
                 network.constrain()
             effort.examples += sum(int(each.asked.sum()) for each in (batch, batch.home) if each)
@@ -88,17 +99,23 @@ def _held_out(city: City) -> Bools | None:
     return None
 
 
-def _stopping_epoch(job: Job, city: City, name: str, seed: int, effort: Effort) -> int:
+def _schedule(job: Job, city: City, name: str, seed: int, effort: Effort) -> tuple[int, list[int]]:
+    """The stopping epoch, and the epochs at which validation had seen no gain for `decay_epochs`."""
     city = city.training_on(job.trains)
     if not job.settings.patience or (asked := _held_out(city)) is None:
-        return job.settings.epochs
+        return job.settings.epochs, []
     network, best, best_epoch = job.network(job.settings, city), 0.0, 0
-    for epoch in track(train(network, city, seed, effort, job.device), f"Choosing the stopping epoch for {name}"):
+    plateaus: list[int] = []
+    for epoch in track(
+        train(network, city, seed, effort, job.device, plateaus), f"Choosing the stopping epoch for {name}"
+    ):
         if (quality := mean_reciprocal_rank(network, city, asked, job.device)) >= best:
             best, best_epoch = quality, epoch
         elif epoch - best_epoch >= job.settings.patience:
             break
-    return best_epoch
+        elif (epoch - best_epoch) % job.settings.decay_epochs == 0:
+            plateaus.append(epoch)
+    return best_epoch, plateaus
 
 
 def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
@@ -110,10 +127,11 @@ def fit_city(job: Job, number: int) -> tuple[State, int, Effort]:
         return {}, 0, effort
     seed = zlib.crc32(f"{job.seed} {name}".encode(errors="replace"))
     with reproducible(seed, job.device):
-        epochs = _stopping_epoch(job, city, name, seed, effort)
+        epochs, plateaus = _schedule(job, city, name, seed, effort)
         # The held-out rows are the latest, which say most about what comes next: so start again, on all rows.
         network = job.network(job.settings, city)
-        for _ in track(islice(train(network, city, seed, effort, job.device), epochs), f"Epochs for {name}", epochs):
+        training = train(network, city, seed, effort, job.device, plateaus)
+        for _ in track(islice(training, epochs), f"Epochs for {name}", epochs):
             pass
     state = {key: values.cpu().numpy() for key, values in network.kept().items()}
     if not all(np.isfinite(values).all() for values in state.values()):

@@ -10,7 +10,15 @@ from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 from uptdnet.models.neural.model import NeuralModel
 from uptdnet.models.neural.network import Network, Table, masked_softmax
-from uptdnet.models.neural.sessions import SLOTS, earlier_sessions, follow, openings, slot48, within_sessions
+from uptdnet.models.neural.sessions import (
+    SLOTS,
+    current_sessions,
+    earlier_sessions,
+    follow,
+    openings,
+    slot48,
+    within_sessions,
+)
 from uptdnet.models.neural.settings import NeuralSettings, Size, Window
 
 
@@ -44,7 +52,7 @@ class LstpmNetwork(Network):
     def __init__(self, settings: LstpmSettings, city: City) -> None:
         super().__init__(settings, city)
         size = settings.size
-        self.places = Table(city.places + 1, size)
+        self.places = Table(city.places + 1, size, settings.spread)
         self.session, self.geo_dilated = nn.LSTMCell(size, size), nn.LSTMCell(size, size)
         self.history = nn.LSTM(size, size, batch_first=True)
         self.non_local = nn.Linear(size, size)
@@ -52,11 +60,12 @@ class LstpmNetwork(Network):
         self.constant("similarity", slot_similarity(city))
 
     def preferences(self, batch: Batch) -> tuple[Tensor, Tensor]:
-        """The long-term and the short-term one, each of shape (piece, step, size)."""
+        """The long-term and the short-term one, each of shape (piece, step, size). Read the asked steps alone."""
         inputs, km = self.places(batch.place), kilometres(batch)
-        opened = openings(batch, batch.clock.floor().diff() != 0)
-        state = follow(self.session, inputs, within_sessions(batch, opened))
-        dilated = follow(self.geo_dilated, inputs, nearest_earlier(batch, opened, km))
+        opened = openings(batch, batch.clock.floor().diff(prepend=batch.clock[:, :1].floor()) != 0)
+        current = current_sessions(batch, opened)
+        state = follow(self.session, inputs, within_sessions(batch, opened), current)
+        dilated = follow(self.geo_dilated, inputs, nearest_earlier(batch, opened, km), current)
         return self._long_term(batch, opened, self.history(inputs)[0], state, km), (selu(state) + selu(dilated)) / 2
 
     def _long_term(self, batch: Batch, opened: Tensor, past: Tensor, state: Tensor, km: Tensor) -> Tensor:
@@ -88,4 +97,16 @@ class Lstpm(NeuralModel):
 
     name = "lstpm"
     network = LstpmNetwork
+    variants = NeuralModel.variants | {
+        "authors": {
+            "size": 500,
+            "spread": 1,
+            "epochs": 40,
+            "batch_size": 128,
+            "learning_rate": 1e-4,
+            "decay": 1,
+            "weight_decay": 1e-6,
+            "gradient_norm": 5,
+        }
+    }
     settings: LstpmSettings

@@ -9,7 +9,6 @@ from torch.nn.functional import cross_entropy
 from uptdnet.models.neural.batching import Batch
 from uptdnet.models.neural.city import City
 
-_SPREAD = 0.3  # of new embeddings
 _CELLS: dict[str, type[nn.RNN | nn.GRU | nn.LSTM]] = {"rnn": nn.RNN, "gru": nn.GRU, "lstm": nn.LSTM}
 
 
@@ -43,17 +42,21 @@ class Network(nn.Module):
 
 
 class Table(nn.Embedding):
-    """Embeddings that start small, so that a row which never trains says little."""
+    """Embeddings that start from a normal distribution. Where it is narrow, a row that never trains says little."""
+
+    def __init__(self, rows: int, size: int, spread: float) -> None:
+        self.spread = spread
+        super().__init__(rows, size)
 
     def reset_parameters(self) -> None:
-        nn.init.normal_(self.weight, std=_SPREAD)
+        nn.init.normal_(self.weight, std=self.spread)
 
 
 class Users(Table):
     """A vector for each of a city's users. An unknown user gets the mean of its visitors', or else of its locals'."""
 
-    def __init__(self, city: City, size: int) -> None:
-        super().__init__(len(city.users), size)
+    def __init__(self, city: City, size: int, spread: float) -> None:
+        super().__init__(len(city.users), size, spread)
         self.typical = slice(city.visitors or None)
 
     def forward(self, input: Tensor) -> Tensor:
@@ -66,9 +69,9 @@ class Users(Table):
 class Recurrence(nn.Module):
     """A table of places and a recurrent layer over it."""
 
-    def __init__(self, places: int, size: int, cell: str = "rnn") -> None:
+    def __init__(self, places: int, size: int, spread: float, cell: str = "rnn") -> None:
         super().__init__()
-        self.places = Table(places + 1, size)
+        self.places = Table(places + 1, size, spread)
         self.cell = _CELLS[cell](size, size, batch_first=True)
 
     def forward(self, batch: Batch) -> Tensor:

@@ -29,9 +29,9 @@ class PrmeNetwork(Network):
 
     def __init__(self, settings: PrmeSettings, city: City) -> None:
         super().__init__(settings, city)
-        self.users = Users(city, settings.size)
-        self.preference_space = Table(city.places, settings.size)
-        self.sequence_space = Table(city.places + 1, settings.size)
+        self.users = Users(city, settings.size, settings.spread)
+        self.preference_space = Table(city.places, settings.size, settings.spread)
+        self.sequence_space = Table(city.places + 1, settings.size, settings.spread)
         self.blank, self.position = city.blank, city.position
         self.negatives = Negatives(city, city.trails.user * (city.blank + 1) + city.trails.place)
 
@@ -73,5 +73,17 @@ class Prme(NeuralModel):
     network = PrmeNetwork
     logits = False
     search_space = NeuralModel.search_space | {"alpha": (0.02, 0.2, 0.5), "penalty": (0, 0.003, 0.03)}
-    variants = NeuralModel.variants | {"G": {"geography": True}}
+    # The authors step after each check-in, at 0.005. The loss here is a mean, so that is 32 times as much for 32.
+    variants = NeuralModel.variants | {
+        "G": {"geography": True},
+        "authors": {
+            "size": 60,
+            "spread": 0.01,
+            "epochs": 30,
+            "batch_size": 32,
+            "optimiser": "sgd",
+            "learning_rate": 0.16,
+            "decay": 1,
+        },
+    }
     settings: PrmeSettings

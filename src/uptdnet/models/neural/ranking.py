@@ -38,9 +38,12 @@ def recent_places(batch: Batch, blank: int) -> Tensor:
 
 
 def next_places(batch: Batch, count: int) -> tuple[Tensor, Tensor]:
-    """The next targets of each asked step, shape (asked, count), and which of them train: none beyond its piece."""
-    places, exists = batch.around(batch.target, range(count))
-    return places, exists & batch.around(batch.asked, range(count))[0]
+    """The next targets of each asked step, shape (asked, count), and which of them are its user's and train."""
+    trails, asked = batch.trails, batch.pieces.steps()[batch.asked.cpu().numpy()][:, None]
+    ahead = asked + np.arange(count)
+    step = np.minimum(ahead, len(trails) - 1)
+    real = (step == ahead) & (trails.start[step] == trails.start[asked]) & trails.trains[step]
+    return torch.from_numpy(trails.target[step]).to(batch.place.device), torch.from_numpy(real).to(batch.place.device)
 
 
 def squared_distances(points: Tensor, table: Tensor, places: Tensor | None = None) -> Tensor:

@@ -19,8 +19,8 @@ class RnnSettings(NeuralSettings):
 class RnnNetwork(Network):
     def __init__(self, settings: RnnSettings, city: City) -> None:
         super().__init__(settings, city)
-        self.states = Recurrence(city.places, settings.size)
-        self.users = Users(city, settings.size) if settings.user_vector else None
+        self.states = Recurrence(city.places, settings.size, settings.spread)
+        self.users = Users(city, settings.size, settings.spread) if settings.user_vector else None
         self.head = nn.Linear((1 + settings.user_vector) * settings.size, city.places)
 
     def forward(self, batch: Batch) -> Tensor:

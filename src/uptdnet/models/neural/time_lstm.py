@@ -23,7 +23,7 @@ class TimeLstmNetwork(Network):
     def __init__(self, settings: TimeLstmSettings, city: City) -> None:
         super().__init__(settings, city)
         size = settings.size
-        self.places = Table(city.places + 1, size)
+        self.places = Table(city.places + 1, size, settings.spread)
         self.from_place = nn.Linear(size, 6 * size)  # input, candidate, output, forget; then the two time gates
         self.from_state = nn.Linear(size, 4 * size, bias=False)
         self.peepholes = nn.Parameter(torch.zeros(3, size))  # input, output, forget
@@ -76,5 +76,8 @@ class TimeLstm(NeuralModel):
 
     name = "time-lstm"
     network = TimeLstmNetwork
+    variants = NeuralModel.variants | {
+        "authors": {"size": 128, "window": 200, "epochs": 50, "optimiser": "adagrad", "decay": 1}
+    }
     search_space = NeuralModel.search_space | {"version": (1, 2, 3)}
     settings: TimeLstmSettings

@@ -63,8 +63,8 @@ class HomeSide(nn.Module):
 
     def __init__(self, settings: UptdnetSettings, homes: Homes, width: int) -> None:
         super().__init__()
-        self.branch = Recurrence(len(homes.city), settings.size, settings.cell)
-        self.drift_places = Table(len(homes.city) + 1, settings.size)
+        self.branch = Recurrence(len(homes.city), settings.size, settings.spread, settings.cell)
+        self.drift_places = Table(len(homes.city) + 1, settings.size, settings.spread)
         self.head = nn.Linear(width, len(homes.city))
         self.city = homes.city
 
@@ -87,14 +87,16 @@ class UptdnetNetwork(Network):
         size, width = settings.size, (2 + settings.drift) * settings.size
         self.visitors, self.people = city.visitors, len(city.users)
         apart = not settings.transfer and self.people > self.visitors
-        self.transfer_branch = Recurrence(city.places, size, settings.cell)
-        self.locals_branch = Recurrence(city.places, size, settings.cell) if apart else None
-        self.drift_branch = Recurrence(city.places, size, settings.cell) if settings.drift else None
+        self.transfer_branch = Recurrence(city.places, size, settings.spread, settings.cell)
+        self.locals_branch = Recurrence(city.places, size, settings.spread, settings.cell) if apart else None
+        self.drift_branch = Recurrence(city.places, size, settings.spread, settings.cell) if settings.drift else None
         self.role_head = nn.Linear(size, len(ROLES)) if settings.drift else None
         # With the user mapping, a visitor's row in `users` is their vector at home. Without, that has its own table.
-        self.users = Users(city, size)
+        self.users = Users(city, size, settings.spread)
         self.user_mapping = nn.Linear(size, size, bias=False) if settings.home and settings.mapping else None
-        self.users_at_home = Users(city, size) if settings.home and not settings.mapping else self.users
+        self.users_at_home = (
+            Users(city, size, settings.spread) if settings.home and not settings.mapping else self.users
+        )
         self.head = nn.Linear(width, city.places)
         self.home = HomeSide(settings, city.homes, width) if city.homes else None
         self.frequencies = category_frequencies(city)
