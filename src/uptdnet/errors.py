@@ -4,12 +4,16 @@ import sys
 from collections.abc import Iterable
 from difflib import get_close_matches
 from importlib.util import find_spec
+from itertools import islice
+from operator import itemgetter
 from typing import TYPE_CHECKING
 
 from uptdnet.text import escape_log_records, escaped, printable
 
 if TYPE_CHECKING:
     from pydantic import ValidationError
+
+SHORTCUT, THE_LONG_WAY = "\0shortcut", "\0long way"  # Labels of two ways to check one field. No error names them.
 
 escape_log_records()  # Warnings name users' text as errors do, and whatever can warn imports this module.
 
@@ -54,9 +58,10 @@ def nearest_names(name: str, known: Iterable[str], count: int = 5) -> str:
 
 def invalid(error: "ValidationError", what: str) -> UptdnetError:
     """Word pydantic's findings by field, without echoing the input: it may hold someone's movements."""
+    found = (each for each in error.errors(include_input=False) if SHORTCUT not in each["loc"])
     faults = [
-        (".".join(map(str, fault["loc"]))[:100], fault["msg"].removeprefix("Value error, "))
-        for fault in error.errors(include_input=False)[:3]
+        (".".join(str(part) for part in loc if part != THE_LONG_WAY)[:100], message.removeprefix("Value error, "))
+        for loc, message in map(itemgetter("loc", "msg"), islice(found, 3))
     ]
     listed = "; ".join(f"{field}: {message}" if field else message for field, message in faults)
     return UptdnetError(f"Invalid {what}: {listed}", faults[0][0] or None)

@@ -180,5 +180,5 @@ def test_schemathesis_finds_no_fault(start, token, tmp_path):
     command += ["--phases=examples,coverage,fuzzing", "--suppress-health-check=all"]
     done = subprocess.run(command, capture_output=True, text=True, cwd=tmp_path, check=False, timeout=300)
     assert done.returncode == 0, done.stdout + done.stderr
-    assert "Tested: 13" in done.stdout
+    assert "Tested: 14" in done.stdout
     assert "ERROR" not in locked.log

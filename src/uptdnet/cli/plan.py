@@ -8,9 +8,9 @@ import typer
 
 from uptdnet.cli.options import AsJson, ModelFile, Store
 from uptdnet.cli.output import show
-from uptdnet.cli.requests import Requests, given, print_lines, takes_request
+from uptdnet.cli.requests import check_output, given, lines_of, print_lines, takes_request
 from uptdnet.errors import UptdnetError
-from uptdnet.files import check_writable, write_atomically
+from uptdnet.files import write_atomically
 
 logger = logging.getLogger("uptdnet")
 
@@ -33,7 +33,9 @@ def plan(
     output: Annotated[
         list[Path] | None, typer.Option("--output", "-o", help="Also write a .geojson, .ics or .json file.")
     ] = None,
-    requests: Requests = None,
+    requests: Annotated[
+        str | None, typer.Option(help="Plan a JSON Lines file of requests; - for standard input.")
+    ] = None,
     store: Store = None,
     as_json: AsJson = False,
 ) -> None:
@@ -47,11 +49,11 @@ def plan(
     for path in output or ():
         if path.suffix.lower() not in _WRITERS:
             raise UptdnetError(f"--output takes a name that ends in {', '.join(_WRITERS)}, not {path.name!r}.")
-        check_writable(path)
+        check_output(path, model)
     if requests is not None:
         if output:
             raise UptdnetError("--output writes one plan. With --requests, the plans go to standard output.")
-        print_lines(load(model, store=store).plan_many(line for line in requests if line.strip()))
+        print_lines(load(model, store=store).plan_many(lines_of(requests)))
         return
     request = parse_as(PlanRequest, fields)
     found = load(model, store=store).plan(request)

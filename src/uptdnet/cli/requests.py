@@ -1,28 +1,24 @@
 """The options that make a request, for `recommend` and `plan`."""
 
 import inspect
+import io
 import json
 import sys
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from functools import wraps
 from pathlib import Path
-from typing import Annotated, Any, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Annotated, Any, Protocol
 
 import typer
 
 from uptdnet.cli.options import split_pair
 from uptdnet.cli.signatures import with_parameters
 from uptdnet.errors import UptdnetError
+from uptdnet.files import check_writable, write_atomically
 from uptdnet.progress import track
 
-Requests: TypeAlias = Annotated[
-    typer.FileText | None,
-    typer.Option(
-        encoding="utf-8-sig",
-        errors="surrogateescape",
-        help="Answer a JSON Lines file of requests, a line each; - for standard input.",
-    ),
-]
+if TYPE_CHECKING:
+    import polars as pl
 
 
 class _Answer(Protocol):
@@ -113,6 +109,26 @@ def given(fields: dict[str, Any], has_file: bool) -> dict[str, Any]:
     if fields and has_file:
         raise UptdnetError(f"With --requests, each line is a whole request: put {min(fields)} there.")
     return fields
+
+
+def lines_of(name: str) -> Iterator[str]:
+    with open(sys.stdin.fileno() if name == "-" else name, encoding="utf-8-sig", errors="surrogateescape") as file:  # noqa: PTH123
+        yield from filter(str.strip, file)
+
+
+def check_output(path: Path, *inputs: Path | str | None) -> None:
+    check_writable(path)
+    if any(each and Path(each).resolve() == path.resolve() for each in inputs):
+        raise UptdnetError(f"--output would overwrite {path}, which this command reads. Give another name.")
+
+
+def write_table(results: "pl.DataFrame", path: Path) -> None:
+    results.write_parquet(content := io.BytesIO())
+    write_atomically(path, content.getvalue())
+    if len(errors := results["error"].drop_nulls()):
+        raise UptdnetError(
+            f"{len(errors):,} of the requests failed, and have an error in {path}. The first: {errors[0]}"
+        )
 
 
 def print_lines(answers: Iterable[_Answer | UptdnetError]) -> None:

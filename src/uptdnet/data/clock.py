@@ -2,9 +2,12 @@
 
 from datetime import UTC, datetime, timedelta
 from functools import cache, lru_cache
+from operator import attrgetter
 from time import time_ns
 from typing import TypeVar
 from zoneinfo import ZoneInfo
+
+import numpy as np
 
 from uptdnet.arrays import Ints
 
@@ -16,6 +19,7 @@ DAY = 24 * HOUR
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 _MICROSECOND = timedelta(microseconds=1)
 _zone = cache(ZoneInfo)  # Its own cache holds only eight.
+_zone_of = attrgetter("tzinfo")
 _Time = TypeVar("_Time", int, Ints)
 
 
@@ -53,6 +57,22 @@ def offset_at(time: int, zone: str) -> int:
     """Minutes by which the clock in `zone` is ahead of UTC at `time`."""
     offset = _offset_all_day(time // DAY, zone)
     return _offset(time, zone) if offset is None else offset
+
+
+def to_times(moments: list[datetime], zones: list[str]) -> Ints:
+    """`to_time` of each."""
+    if None in map(_zone_of, moments):
+        return np.fromiter(map(to_time, moments, zones), np.int64, len(moments))
+    seconds = np.fromiter(map(datetime.timestamp, moments), float, len(moments))
+    return np.asarray(np.rint(seconds * SECOND), np.int64)
+
+
+def offsets_at(times: Ints, zones: list[str]) -> Ints:
+    """`offset_at` of each."""
+    offsets = list(map(_offset_all_day, (times // DAY).tolist(), zones))
+    if None in offsets:
+        offsets = [_offset(times.item(at), zones[at]) if each is None else each for at, each in enumerate(offsets)]
+    return np.array(offsets, np.int32)
 
 
 def local_hour(time: _Time, offset: _Time) -> _Time:

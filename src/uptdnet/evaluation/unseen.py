@@ -71,12 +71,12 @@ class Unseen:
         lacking = [each for each in visits if each[1] < until and each not in stored]
         checkins = [
             Checkin(
-                places.ids[place],
-                to_datetime(time),
-                places.lat.item(place),
-                places.lon.item(place),
-                places.cities[places.city.item(place)],
-                next(iter(places.categories_of(place)), None),
+                poi=places.ids[place],
+                time=to_datetime(time),
+                lat=places.lat.item(place),
+                lon=places.lon.item(place),
+                city=places.cities[places.city.item(place)],
+                category=next(iter(places.categories_of(place)), None),
             )
             for place, time in lacking
         ]

@@ -33,9 +33,12 @@ class History:
 
     @classmethod
     def of(cls, log: Log, rows: slice | Ints) -> "History":
-        places, place = log.places, log.place[rows]
+        return cls.at(log.places, log.place[rows], log.time[rows], log.offset[rows])
+
+    @classmethod
+    def at(cls, places: Places, place: Ints, time: Ints, offset: Ints) -> "History":
         about = places.lat.take(place), places.lon.take(place), places.city.take(place), places.category.take(place)
-        return cls(place, log.time[rows], log.offset[rows], *about)
+        return cls(place, time, offset, *about)
 
     def __len__(self) -> int:
         return len(self.place)

@@ -84,8 +84,8 @@ def _with_city(request: PlanRequest, gazetteer: Gazetteer) -> PlanRequest:
     return request.model_copy(update={"city": log.places.cities[log.places.city[place]]})
 
 
-def _slot(poi: str, field: str, asked: Asked, gazetteer: Gazetteer) -> int:
-    places, span = gazetteer.places, asked.query.span
+def _slot(poi: str, field: str, asked: Asked) -> int:
+    gazetteer, places, span = asked.gazetteer, asked.query.places, asked.query.span
     if (place := gazetteer.known_places([poi], asked.stored).item()) == UNKNOWN:
         raise _unknown(poi, field, gazetteer)
     if not span.start <= place < span.stop:
@@ -94,14 +94,14 @@ def _slot(poi: str, field: str, asked: Asked, gazetteer: Gazetteer) -> int:
     return int(place - span.start)
 
 
-def _terminus(poi: str | None, field: str, asked: Asked, gazetteer: Gazetteer) -> Terminus | None:
+def _terminus(poi: str | None, field: str, asked: Asked) -> Terminus | None:
     """It may be a place that only the sent history tells of, such as a hotel."""
     if poi is None:
         return None
     for sent in asked.unknown:
         if sent.poi == poi and sent.lat is not None and sent.lon is not None:
             return Terminus(poi, sent.name, sent.lat, sent.lon)
-    places, slot = gazetteer.places, _slot(poi, field, asked, gazetteer)
+    places, slot = asked.query.places, _slot(poi, field, asked)
     place = asked.query.span.start + slot
     return Terminus(poi, places.name[place], places.lat.item(place), places.lon.item(place), slot)
 
@@ -133,10 +133,10 @@ def _check_included(brief: Brief, ids: list[str]) -> None:
 
 def read_brief(request: PlanRequest, gazetteer: Gazetteer) -> Brief:
     asked = ask(_with_city(request, gazetteer), gazetteer)
-    query, wishes, ids = asked.query, read_wishes(asked, gazetteer), list(dict.fromkeys(request.include))
-    start, end = _terminus(request.start, "start", asked, gazetteer), _terminus(request.end, "end", asked, gazetteer)
+    query, wishes, ids = asked.query, read_wishes(asked), list(dict.fromkeys(request.include))
+    start, end = _terminus(request.start, "start", asked), _terminus(request.end, "end", asked)
     start = start or (Terminus(None, None, *query.near) if query.near else None)
-    include = np.array([_slot(poi, "include", asked, gazetteer) for poi in ids], np.intp)
+    include = np.array([_slot(poi, "include", asked) for poi in ids], np.intp)
     if ids:
         wishes.named = np.isin(np.arange(query.size), include) | (False if wishes.named is None else wishes.named)
     query.in_plan, zone = True, query.places.city_zones[query.city]

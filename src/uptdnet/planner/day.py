@@ -5,7 +5,7 @@ from datetime import timedelta, timezone
 import numpy as np
 
 from uptdnet.arrays import Bools, Floats, Ints
-from uptdnet.data.clock import DAY, MINUTE, local_weekday, offset_at, to_datetime
+from uptdnet.data.clock import DAY, MINUTE, local_weekday, offset_at, offsets_at, to_datetime
 from uptdnet.index.index import Index
 from uptdnet.index.lifts import lifts
 from uptdnet.index.places import KIND_NAMES, KIND_OF_SUBKIND, SUBKIND_NAMES
@@ -42,7 +42,7 @@ class Day:
     def __init__(self, index: Index, city: int, begin: int, end: int) -> None:
         self.index, self.city, self.zone = index, city, index.log.places.city_zones[city]
         self.times = np.arange(min(-(-begin // STEP) * STEP, end), end + 1, STEP)
-        offsets = np.array([offset_at(time, self.zone) for time in self.times.tolist()])
+        offsets = offsets_at(self.times, [self.zone] * len(self))
         self.hour = ((self.times // MINUTE + offsets) / 60 - NIGHT_ENDS) % 24 + NIGHT_ENDS
         self._weekend = (local_weekday(self.times, offsets) >= 5).astype(np.intp)
         self.meal = np.full(len(self), -1)  # which of the mealtimes it is

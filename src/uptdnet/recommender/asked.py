@@ -9,9 +9,9 @@ from uptdnet.data.clock import MINUTE, now, offset_at, to_iso, to_time
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.query import History, Query
 from uptdnet.recommender.gazetteer import Gazetteer
-from uptdnet.recommender.history import join_history, read_sent
+from uptdnet.recommender.history import SentPlace, join_history, read_sent
 from uptdnet.recommender.recent import as_checkin
-from uptdnet.recommender.request import Basis, Checkin, Request
+from uptdnet.recommender.request import Basis, Request
 
 _CLOCK_SKEW = 5 * MINUTE  # The clock that timed a check-in may be a little ahead.
 _BASES: tuple[Basis, ...] = ("the crowd alone", "stored history", "sent history", "stored and sent history")
@@ -20,17 +20,18 @@ _BASES: tuple[Basis, ...] = ("the crowd alone", "stored history", "sent history"
 @dataclass(slots=True)
 class Asked:
     request: Request
+    gazetteer: Gazetteer
     query: Query
     stored: Ints  # the places of the user's stored history
-    unknown: list[Checkin]  # the history's places from `len(places)` on
-    extras: list[Checkin]  # those of them that are in the city, by slot
+    unknown: list[SentPlace]  # the history's places from `len(places)` on
+    extras: list[SentPlace]  # those of them that are in the city, by slot
     known_user: bool
     checkins: int
     basis: Basis
     notes: list[str]  # slips that are no error, but would otherwise pass unseen
 
 
-def _sent_notes(fresh: History, unknown: list[Checkin], time: int) -> list[str]:
+def _sent_notes(fresh: History, unknown: list[SentPlace], time: int) -> list[str]:
     notes = []
     if late := np.count_nonzero(fresh.time >= time):
         notes.append(
@@ -58,7 +59,7 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
     history = History.of(log, slice(rows.start, rows.start + int(log.time[rows].searchsorted(until))))
     if len(history):
         time = max(time, history.time.item(-1) + 1)
-    stored, unknown, sent = history.place, list[Checkin](), False
+    stored, unknown, sent = history.place, list[SentPlace](), False
     if recent := [row for row in gazetteer.recent.by_user.get(request.user, ()) if row[2] < until]:
         stored = np.append(stored, log.places.ids.numbers(row[1] for row in recent))
     if recent or request.history:
@@ -82,4 +83,4 @@ def ask(request: Request, gazetteer: Gazetteer) -> Asked:
         [unknown[place - len(log.places)] for place in query.history.place[query.extras].tolist()] if unknown else []
     )
     basis = _BASES[bool(len(stored)) + 2 * sent]
-    return Asked(request, query, stored, unknown, extras, is_known, len(history), basis, notes)
+    return Asked(request, gazetteer, query, stored, unknown, extras, is_known, len(history), basis, notes)

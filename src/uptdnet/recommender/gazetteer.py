@@ -6,16 +6,19 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import compress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from uptdnet.arrays import Floats, Ints
+from uptdnet.arrays import Array, Floats, Ints
 from uptdnet.data.geo import to_xyz
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.errors import UptdnetError, nearest_names
 from uptdnet.index.index import Index
 from uptdnet.recommender.recent import Recent
+
+if TYPE_CHECKING:
+    import polars as pl
 
 REACH_KM = 100  # A position further than this from every known place is in no known city.
 
@@ -66,10 +69,20 @@ class Gazetteer:
     def known_places(self, ids: Iterable[str], stored: Ints) -> Ints:
         """The places' numbers. A private one is `UNKNOWN`, like one that does not exist, unless it is `stored`."""
         place = self.places.ids.numbers(ids)
-        hidden = ~self.index.public[place] & (place != UNKNOWN)
-        if hidden.any():
-            place[hidden & ~np.isin(place, stored)] = UNKNOWN
+        if len(hidden := (~self.index.public.take(place)).nonzero()[0]):
+            own, asked = np.sort(np.append(stored, UNKNOWN)), place.take(hidden)
+            place[hidden[own.take(own.searchsorted(asked), mode="clip") != asked]] = UNKNOWN
         return place
+
+    @cached_property
+    def zone_names(self) -> Array:
+        return np.array(self.places.zones.ids, object)
+
+    @cached_property
+    def id_column(self) -> "pl.Series":
+        import polars as pl
+
+        return pl.Series(self.places.ids.ids, dtype=pl.String)
 
     @cached_property
     def public_categories(self) -> Names:

@@ -10,7 +10,6 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.models.query import Query
 from uptdnet.ranking.candidates import Wishes, all_rules
 from uptdnet.recommender.asked import Asked
-from uptdnet.recommender.gazetteer import Gazetteer
 
 _FAR_KM = 100
 
@@ -26,14 +25,12 @@ def _on_position(asked: Asked, near: tuple[float, float], is_empty: bool) -> Ite
             yield f"The nearest place in {places.cities[query.city]} is {km:,.1f} km from near.{slip}"
 
 
-def _on_candidates(
-    asked: Asked, gazetteer: Gazetteer, wishes: Wishes, ids: list[str], listed: set[int]
-) -> Iterator[str]:
+def _on_candidates(asked: Asked, wishes: Wishes, ids: list[str], listed: set[int]) -> Iterator[str]:
     """Unknown ids have their note already."""
     query, rules, missing = asked.query, all_rules(asked.query, wishes), defaultdict(list)
     extras = {each.poi: slot for slot, each in enumerate(asked.extras, query.size - len(asked.extras))}
     sent = {each.poi for each in asked.unknown}
-    for poi, place in dict(zip(ids, gazetteer.known_places(ids, asked.stored).tolist(), strict=True)).items():
+    for poi, place in dict(zip(ids, asked.gazetteer.known_places(ids, asked.stored).tolist(), strict=True)).items():
         slot = place - query.span.start if query.span.start <= place < query.span.stop else extras.get(poi)
         if slot is None and (place != UNKNOWN or poi in sent):
             missing["not in this city"].append(poi)
@@ -52,12 +49,12 @@ def why_empty(query: Query, wishes: Wishes) -> str | None:
     return None
 
 
-def why_missing(asked: Asked, gazetteer: Gazetteer, wishes: Wishes, listed: list[int]) -> Iterator[str]:
+def why_missing(asked: Asked, wishes: Wishes, listed: list[int]) -> Iterator[str]:
     """On a position far from the city, on each of `candidates` that is not returned, and on an empty list."""
     query, candidates = asked.query, asked.request.candidates
     if query.near:
         yield from _on_position(asked, query.near, not listed)
     if candidates and len(listed) < len(candidates):
-        yield from _on_candidates(asked, gazetteer, wishes, candidates, set(listed))
+        yield from _on_candidates(asked, wishes, candidates, set(listed))
     elif not listed and (cause := why_empty(query, wishes)):
         yield f"The list is empty: {cause}"

@@ -24,4 +24,4 @@ class Recent:
 def as_checkin(row: Row) -> Checkin:
     _, poi, time, _, lat, lon, city, categories, name, *_ = row
     category = next(iter(split_categories(categories)), None) if categories else None
-    return Checkin(poi, to_datetime(time), lat, lon, city, category, name)
+    return Checkin(poi=poi, time=to_datetime(time), lat=lat, lon=lon, city=city, category=category, name=name)

@@ -1,12 +1,9 @@
 """Fitting, loading and asking a model in the user's own ids."""
 
-import gc
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import islice
+from collections.abc import Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 from uptdnet.data.clock import to_iso
@@ -18,23 +15,23 @@ from uptdnet.live.changes import Changes, Receipt
 from uptdnet.models.base import FitOptions, Model, check_takes_live_data
 from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
-from uptdnet.ranking.candidates import Wishes, prior_of
-from uptdnet.ranking.lists import top
 from uptdnet.recommender.asked import Asked, ask
+from uptdnet.recommender.batches import Ranked, answer_batch, in_batches, rank, with_candidates
 from uptdnet.recommender.file import read_model, write_model
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.request import R, Request, RequestLike, Response, parse_as, parse_request
 from uptdnet.recommender.responses import respond
-from uptdnet.recommender.wishes import read_wishes
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from uptdnet.planner.request import Plan
     from uptdnet.recommender.live import Live
 
 logger = logging.getLogger("uptdnet")
 
 _going_live = threading.Lock()
-_BATCH, _SCORED_AT_ONCE, _PLANS_AT_ONCE = 512, 128, 16
+_PLANS_AT_ONCE = 16
 
 
 class Recommender:
@@ -107,9 +104,8 @@ class Recommender:
 
     def recommend(self, request: RequestLike | None = None, /, **fields: Any) -> Response:
         """Answer one request, given whole or as keywords: `recommend(user="42", city="Austin", k=5)`."""
-        gazetteer = self.gazetteer
-        asked, wishes = _with_candidates(_whole(Request, request, fields), gazetteer)
-        return self._answer(gazetteer, [asked], [wishes])[0]
+        ready = with_candidates(_whole(Request, request, fields), self.gazetteer)
+        return self._responses(rank(self.model, [ready]))[0]
 
     def plan(self, request: RequestLike | None = None, /, **fields: Any) -> "Plan":
         """Plan a day out: `plan(user="42", city="Austin", time="2025-03-01T10:00", until="2025-03-01T18:00")`."""
@@ -120,14 +116,22 @@ class Recommender:
 
     def recommend_many(self, requests: Iterable[RequestLike]) -> Iterator[Response | UptdnetError]:
         """Answer requests in order. A bad one yields its error in place of a response, and the rest go on."""
-        remaining = iter(requests)
-        for answers in spread(_answer_batch, self, iter(lambda: list(islice(remaining, _BATCH)), [])):
+        for answers in spread(_answer_batch, self, in_batches(requests)):
             yield from answers
+
+    def recommend_table(self, requests: Any = None, /, **fields: Any) -> "pl.DataFrame":
+        """A row for each result, with its `request`, `rank`, `place` and `score`, or the request's `error`.
+
+        `requests` is a data frame or a Parquet file, with a column for each field. Without it, every user gets a list,
+        for the city of their latest check-in. Keywords are fields that all requests share.
+        """
+        from uptdnet.recommender.tables import recommend_table
+
+        return recommend_table(self, requests, fields)
 
     def plan_many(self, requests: Iterable[RequestLike]) -> Iterator["Plan | UptdnetError"]:
         """As `recommend_many`, for plans."""
-        remaining = iter(requests)
-        for answers in spread(_plan_batch, self, iter(lambda: list(islice(remaining, _PLANS_AT_ONCE)), [])):
+        for answers in spread(_plan_batch, self, in_batches(requests, _PLANS_AT_ONCE)):
             yield from answers
 
     def ask(self, request: RequestLike) -> Asked:
@@ -174,27 +178,17 @@ class Recommender:
             self._live.refresh()
         return self
 
-    def _answer(self, gazetteer: Gazetteer, requests: Sequence[Asked], wishes: Sequence[Wishes]) -> list[Response]:
-        scored = self.model.scored([each.query for each in requests])
-        lists = [
-            top(self.model, each.query, scores, each.request.most_of_a_category)
-            for each, scores in zip(requests, scored.scores, strict=True)
+    def _responses(self, ranked: Ranked) -> list[Response]:
+        reasons = ranked.scored.explain([slots for slots, _ in ranked.lists])
+        return [
+            respond(self.id, *each) for each in zip(ranked.asked, ranked.wishes, ranked.lists, reasons, strict=True)
         ]
-        reasons = scored.explain([slots for slots, _ in lists])
-        return [respond(self.id, gazetteer, *each) for each in zip(requests, wishes, lists, reasons, strict=True)]
 
 
 def _whole(kind: type[R], request: RequestLike | None, fields: dict[str, Any]) -> R:
     if request is not None and fields:
         fields = parse_as(kind, request).model_dump() | fields
     return parse_as(kind, fields if fields or request is None else request)
-
-
-def _with_candidates(request: Request, gazetteer: Gazetteer) -> tuple[Asked, Wishes]:
-    asked = ask(request, gazetteer)
-    wishes = read_wishes(asked, gazetteer)
-    asked.query.prior = prior_of(asked.query, wishes)
-    return asked, wishes
 
 
 def _warn_of(receipt: Receipt) -> Receipt:
@@ -205,33 +199,8 @@ def _warn_of(receipt: Receipt) -> Receipt:
     return receipt
 
 
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """A batch's objects form no cycles, but would set off full collections, which take a fifth of its time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
-
-
-@_no_collection()
 def _answer_batch(recommender: Recommender, requests: list[RequestLike]) -> list[Response | UptdnetError]:
-    """Requests for one city are scored together."""
-    answers: dict[int, Response | UptdnetError] = {}
-    ready, gazetteer = [], recommender.gazetteer
-    for number, request in enumerate(requests):
-        try:
-            ready.append((number, *_with_candidates(parse_request(request), gazetteer)))
-        except UptdnetError as error:
-            answers[number] = error
-    ready.sort(key=lambda each: each[1].query.city)
-    for start in range(0, len(ready), _SCORED_AT_ONCE):
-        numbers, asked, wishes = zip(*ready[start : start + _SCORED_AT_ONCE], strict=True)
-        answers.update(zip(numbers, recommender._answer(gazetteer, asked, wishes), strict=True))
-    return [answers[number] for number in range(len(requests))]
+    return answer_batch(recommender.model, recommender.gazetteer, requests, recommender._responses)
 
 
 def _plan_batch(recommender: Recommender, requests: list[RequestLike]) -> list["Plan | UptdnetError"]:

@@ -5,7 +5,7 @@ from dataclasses import asdict, dataclass
 from datetime import datetime
 from functools import partial
 from numbers import Integral, Real
-from typing import Annotated, Any, Literal, Self, TypeAlias, TypeVar
+from typing import Annotated, Any, Literal, NotRequired, Self, TypeAlias, TypeVar
 
 from pydantic import (
     AfterValidator,
@@ -17,12 +17,14 @@ from pydantic import (
     model_validator,
     with_config,
 )
-from pydantic_core import to_json
+from pydantic_core import PydanticCustomError, core_schema, to_json
+from typing_extensions import TypedDict
 
 from uptdnet.data.kinds import KINDS, label
-from uptdnet.data.moments import read_moment
+from uptdnet.data.moments import ISO, read_moment
 from uptdnet.errors import invalid, nearest_names
 from uptdnet.models.query import Mode
+from uptdnet.recommender.shortcut import Shortcut
 from uptdnet.text import printable, table
 
 MAX_K = 1_000
@@ -61,13 +63,20 @@ def _known_kind(name: str) -> str:
     return kind
 
 
+def _degrees(most: int) -> Shortcut:
+    return Shortcut(core_schema.float_schema(strict=True, ge=-most, le=most, allow_inf_nan=False))
+
+
 def _list(most: int, description: str) -> Any:
     return Field(default_factory=list, fail_fast=True, max_length=most, description=description)
 
 
 Text: TypeAlias = Annotated[str, Field(max_length=MAX_TEXT)]
-Id: TypeAlias = Annotated[Text, BeforeValidator(_whole_number_as_text)]
-Moment: TypeAlias = Annotated[datetime, BeforeValidator(read_moment)]
+_PLAIN_TEXT = core_schema.str_schema(strict=True, max_length=MAX_TEXT)
+_ISO_TEXT = core_schema.str_schema(strict=True, pattern=ISO.replace("[0-9]{4}", "(?:19|2[0-9])[0-9]{2}"))
+_ISO_TIME = core_schema.no_info_after_validator_function(datetime.fromisoformat, _ISO_TEXT)
+Id: TypeAlias = Annotated[Text, BeforeValidator(_whole_number_as_text), Shortcut(_PLAIN_TEXT)]
+Moment: TypeAlias = Annotated[datetime, BeforeValidator(read_moment), Shortcut(_ISO_TIME)]
 Kind: TypeAlias = Annotated[Text, AfterValidator(_known_kind), Field(json_schema_extra={"enum": list(KINDS)})]
 Cells: TypeAlias = Annotated[
     list[Annotated[Text, BeforeValidator(_cell_as_text)]],
@@ -76,8 +85,8 @@ Cells: TypeAlias = Annotated[
 ]
 NUMBER = BeforeValidator(_not_a_boolean)
 Count: TypeAlias = Annotated[int, Field(ge=1, le=MAX_K), NUMBER]
-Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90), NUMBER]
-Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180), NUMBER]
+Latitude: TypeAlias = Annotated[float, Field(ge=-90, le=90), NUMBER, _degrees(90)]
+Longitude: TypeAlias = Annotated[float, Field(ge=-180, le=180), NUMBER, _degrees(180)]
 _STRICT = ConfigDict(extra="forbid", allow_inf_nan=False)
 
 
@@ -90,23 +99,25 @@ class Position(_Input):
     lon: Longitude
 
 
-# A history can hold thousands of these, and a plain class with slots takes a third of a BaseModel's time.
 @with_config(_STRICT)
-@dataclass(slots=True)
-class Checkin:
+class Checkin(TypedDict):
     """A check-in sent with a request. All but `poi` and `time` is read only for a place unknown to the model."""
 
     poi: Id
     time: Annotated[Moment, Field(description="ISO 8601. Without a zone, it is local to the place.")]
-    lat: Latitude | None = None
-    lon: Longitude | None = None
-    city: Id | None = None
-    category: Text | None = None
-    name: Text | None = None
+    lat: NotRequired[Latitude | None]
+    lon: NotRequired[Longitude | None]
+    city: NotRequired[Id | None]
+    category: NotRequired[Text | None]
+    name: NotRequired[Text | None]
 
-    def __post_init__(self) -> None:
-        if (self.lat is None) != (self.lon is None):
-            raise ValueError("give both lat and lon, or neither")
+
+def _whole_positions(history: list[Checkin]) -> list[Checkin]:
+    for number, each in enumerate(history):
+        if (each.get("lat") is None) is not (each.get("lon") is None):
+            fault = PydanticCustomError("value_error", "give both lat and lon, or neither")
+            raise ValidationError.from_exception_data("history", [{"type": fault, "loc": (number,), "input": None}])
+    return history
 
 
 class Request(_Input):
@@ -122,7 +133,11 @@ class Request(_Input):
     )
     k: Count | None = Field(None, description="How many places to return: by default 10, or all of `candidates`.")
     new_only: bool = Field(False, description="Leave out the places in the history.")
-    history: list[Checkin] = _list(MAX_HISTORY, "Check-ins to add to the stored ones, in any order.")
+    history: Annotated[
+        list[Checkin],
+        Field(fail_fast=True, max_length=MAX_HISTORY),
+        AfterValidator(_whole_positions),
+    ] = Field(default_factory=list, description="Check-ins to add to the stored ones, in any order.")
     near: Position | None = Field(None, description="Where the person is now.")
     radius_km: Annotated[float, Field(gt=0), NUMBER] | None = Field(
         None, description="Keep to places this close to `near`."

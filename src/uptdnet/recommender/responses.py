@@ -8,7 +8,6 @@ from uptdnet.models.query import Query
 from uptdnet.ranking.candidates import Wishes
 from uptdnet.ranking.hours import timetable
 from uptdnet.recommender.asked import Asked
-from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.missing import why_missing
 from uptdnet.recommender.request import Recommendation, Response
 
@@ -61,7 +60,6 @@ def described(
 
 def respond(
     model_id: str,
-    gazetteer: Gazetteer,
     asked: Asked,
     wishes: Wishes,
     listed: tuple[Ints, Floats],
@@ -75,7 +73,7 @@ def respond(
         basis=asked.basis,
         known_user=asked.known_user,
         checkins=asked.checkins,
-        notes=[*asked.notes, *why_missing(asked, gazetteer, wishes, listed[0].tolist())],
+        notes=[*asked.notes, *why_missing(asked, wishes, listed[0].tolist())],
         mode=query.mode,
         model=model_id,
     )

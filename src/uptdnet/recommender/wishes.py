@@ -16,7 +16,7 @@ from uptdnet.index.places import KIND_NAMES, SUBKIND_NAMES
 from uptdnet.ranking.candidates import Rule, Wishes
 from uptdnet.ranking.tilts import Interest, towards_interests, towards_places
 from uptdnet.recommender.asked import Asked
-from uptdnet.recommender.gazetteer import Gazetteer, loosely
+from uptdnet.recommender.gazetteer import loosely
 
 _MOST_NOTES = 3  # for one field
 
@@ -30,7 +30,8 @@ def _column_values(index: Index, title: str) -> tuple[dict[str, list[int]], set[
 
 
 class _Reader:
-    def __init__(self, asked: Asked, gazetteer: Gazetteer) -> None:
+    def __init__(self, asked: Asked) -> None:
+        gazetteer = asked.gazetteer
         self.asked, self.query, self.gazetteer = asked, asked.query, gazetteer
         self.places, self.index = gazetteer.places, gazetteer.index.places
 
@@ -110,8 +111,8 @@ class _Reader:
             yield Interest(exact, subkind, name)
 
 
-def read_wishes(asked: Asked, gazetteer: Gazetteer) -> Wishes:
-    request, query, reader = asked.request, asked.query, _Reader(asked, gazetteer)
+def read_wishes(asked: Asked) -> Wishes:
+    request, query, reader = asked.request, asked.query, _Reader(asked)
     meanings = [interpret(each.category or "") for each in asked.extras]
     worths = [SUBKINDS[each.subkind].worth if each.subkind else 0 for each in meanings]
     wishes = Wishes(new_only=request.new_only, worth_of_extras=worths)
