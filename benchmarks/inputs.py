@@ -68,6 +68,8 @@ class Bench:
                 if path.exists():
                     return path
             raise FileNotFoundError(f"This part needs {REAL[name]}. Name its folder with --data.")
+        if name == "hundred-million":
+            return self._tenfold(self.log("ten-million"))
         users, places, cities, checkins = SYNTHETIC.get(name, SYNTHETIC["metropolis"])
         divisor = _SMOKE_DIVISOR if self.smoke else 1
         size = users // divisor, places // divisor, min(cities, 3) if self.smoke else cities, checkins // divisor
@@ -77,6 +79,18 @@ class Bench:
             (rows.drop("city") if name == "no-cities" else rows).write_csv(draft, datetime_format="%Y-%m-%dT%H:%M:%SZ")
             draft.replace(path)
         return path
+
+    def _tenfold(self, log: Path) -> Path:
+        """Ten people for each one in the log, a week apart, as a folder of Parquet files."""
+        folder = self.cache / f"tenfold-{log.stem}"
+        if not folder.exists():
+            (draft := folder.with_suffix(f".{os.getpid()}")).mkdir()
+            rows = pl.read_csv(log, try_parse_dates=True)
+            for copy in range(10):
+                changed = pl.col("user") + f"-{copy}", pl.col("time") - pl.duration(weeks=copy)
+                rows.with_columns(changed).write_parquet(draft / f"part-{copy}.parquet")
+            draft.replace(folder)
+        return folder
 
     def fitted(self, name: str) -> tuple[Path, Cost]:
         """The model file of a whole log, and what `uptdnet fit` took to make it. A run fits each log once."""

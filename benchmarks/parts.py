@@ -13,6 +13,7 @@ import uptdnet
 from benchmarks import features, live, peer, plans
 from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_city, visitors_requests
 from benchmarks.measure import Figure, command, latency, timed
+from benchmarks.scale import hundred_million, workers
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
 from uptdnet.models.registry import make_model
@@ -95,7 +96,7 @@ def _extremes(bench: Bench, name: str) -> Iterator[Figure]:
     who = f"A user with {rows.stop - rows.start:,}"
     stored, sent = request | {"user": HEAVY_USER}, request | {"history": history_of(log, rows)}
     yield latency(f"{who} stored check-ins, {where}", model.recommend, [stored], bench.seconds, most=20)
-    yield latency(f"{who} sent check-ins, {where}", model.recommend, [sent], bench.seconds)
+    yield latency(f"{who} sent check-ins, {where}", model.recommend, [sent], bench.seconds, most=20)
 
 
 def scale(bench: Bench) -> Iterator[Figure]:
@@ -103,11 +104,11 @@ def scale(bench: Bench) -> Iterator[Figure]:
     small = bench.fitted("million")[1]
     yield small.figure("Command: fit, 1 million")
     path, large = bench.fitted("ten-million")
-    yield large.figure("Command: fit, 10 million", most=900)
-    yield Figure("Its peak memory", large.gigabytes, "GB", most=8)
+    yield large.figure("Command: fit, 10 million", most=77)
+    yield Figure("Its peak memory", large.gigabytes, "GB", most=3)
     yield Figure("Ten times the rows cost", large.seconds / small.seconds, "times", most=12)
     yield Figure("Model file", path.stat().st_size / 1e6, "MB")
-    yield command("recommend", path, "--city=Lisbon", "--user=u1000").figure("Command: recommend")
+    yield command("recommend", path, "--city=Lisbon", "--user=u1000", repeats=3).figure("Command: recommend", most=1)
     yield from _extremes(bench, "ten-million")
 
 
@@ -178,6 +179,8 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "training": training,
     "reading": reading,
     "scale": scale,
+    "workers": workers,
+    "hundred-million": hundred_million,
     "metropolis": metropolis,
     "shortlist": shortlist,
     "indexing": indexing,

@@ -140,6 +140,14 @@ def fitting(log, folder):
     return (folder / "model.uptd").read_bytes()
 
 
+def fitting_in_partitions(log, folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("uptdnet.models.plus.partitions._WHOLE_LOG", 0)
+        patch.setattr("uptdnet.models.plus.partitions._ROWS", 1)
+        uptdnet.fit(log, steps=20).save(folder / "model.uptd")
+    return (folder / "model.uptd").read_bytes()
+
+
 def evaluating(log, folder):
     return untimed(uptdnet.evaluate(log, [make_model(DEFAULT_MODEL, steps=20), make_model("uptdnet", epochs=1)]))
 
@@ -222,7 +230,7 @@ class AnyCluster:
         with pytest.warns(RuntimeWarning, match="mind this"):
             list(spread(warnings.warn, "mind this", [RuntimeWarning] * 2))
 
-    @pytest.mark.parametrize("job", [fitting, evaluating, recommending, reproducing, tuning])
+    @pytest.mark.parametrize("job", [fitting, fitting_in_partitions, evaluating, recommending, reproducing, tuning])
     def test_the_same_results_as_one_process_though_a_worker_is_killed(self, job, log, tmp_path, monkeypatch):
         with threadpool_limits(2):  # Workers have one thread.
             alone = Context().run(job, log, tmp_path)  # An empty context knows of no cluster.

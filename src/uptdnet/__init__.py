@@ -18,9 +18,9 @@ if TYPE_CHECKING:
     from uptdnet.parallel import cluster as cluster
     from uptdnet.planner.request import Plan as Plan
     from uptdnet.planner.request import PlanRequest as PlanRequest
+    from uptdnet.recommender.loading import load as load
     from uptdnet.recommender.recommender import Recommender as Recommender
     from uptdnet.recommender.recommender import fit as fit
-    from uptdnet.recommender.recommender import load as load
     from uptdnet.recommender.request import Request as Request
     from uptdnet.recommender.request import Response as Response
 
@@ -43,7 +43,7 @@ _MODULES = {
     "compare": "evaluation.compare",
     "evaluate": "evaluation.evaluate",
     "fit": "recommender.recommender",
-    "load": "recommender.recommender",
+    "load": "recommender.loading",
     "read_checkins": "data.read",
     "synthetic_checkins": "data.synthetic",
     "tune": "evaluation.tune",

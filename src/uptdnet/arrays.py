@@ -14,3 +14,8 @@ Floats: TypeAlias = NDArray[np.floating[Any]]
 def starts_of(groups: Ints, count: int) -> Ints:
     """Where each of `count` groups starts once `groups` is sorted, and where the last one ends."""
     return np.concatenate([[0], np.cumsum(np.bincount(groups, minlength=count))])
+
+
+def starts_in(ordered: Ints, count: int) -> Ints:
+    """`starts_of` for groups that are sorted already."""
+    return ordered.searchsorted(np.arange(count + 1, dtype=ordered.dtype))

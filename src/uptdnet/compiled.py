@@ -1,10 +1,8 @@
 """How this package's loops are compiled: once an installation, and kept on disk."""
 
 import logging
-import zlib
 from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import Any, TypeVar, cast
 
 import numba
@@ -13,6 +11,7 @@ from numba.core.caching import FunctionCache
 from numba.extending import register_jitable
 
 from uptdnet.progress import step
+from uptdnet.revision import REVISION
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
 # Not the whole of fastmath: a missing position is NaN, and has to stay recognisable.
@@ -25,8 +24,7 @@ _OPTIONS: Any = {
 }
 # Numba's cache notices a change to a function's own file alone, and not to the constants and helpers that it takes
 # from others, nor to whether indexes are checked. So the name that a function is cached under depends on all of them.
-_SOURCES = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.rglob("*.py")))
-_SUFFIX = f"_{zlib.crc32(_SOURCES, bool(numba.config.BOUNDSCHECK)):08x}"  # type: ignore[attr-defined]
+_SUFFIX = f"_{REVISION ^ bool(numba.config.BOUNDSCHECK):08x}"  # type: ignore[attr-defined]
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +34,8 @@ class _Cache(FunctionCache):
 
     def load_overload(self, sig: Any, target_context: Any) -> Any:
         try:
-            return super().load_overload(sig, target_context)  # type: ignore[no-untyped-call]
+            # Numba would first import all that a compiler needs, which takes longer than the rest of a command.
+            return self._load_overload(sig, target_context)  # type: ignore[no-untyped-call]
         except Exception:
             with suppress(OSError):
                 self.flush()  # type: ignore[no-untyped-call]

@@ -65,24 +65,34 @@ def _draft(parent: Path) -> Iterator[tuple[BinaryIO, Path]]:
 
 
 @contextmanager
-def temporary_folder() -> Iterator[Path]:
-    """A private folder for this block. If the process is killed, the next one to ask for one removes it."""
-    with _draft(Path(tempfile.gettempdir())) as (file, mark), file:
+def temporary_folder(parent: Path | None = None) -> Iterator[Path]:
+    """A private folder for this block. If the process is killed, the next one to ask for one there removes it."""
+    with _draft(parent or Path(tempfile.gettempdir())) as (file, mark), file:
         folder = mark.with_suffix(".folder")
         folder.mkdir(0o700)
         yield folder
 
 
-def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
-    """Replace `path` in one step, readable by its owner alone. On any failure an earlier file stays as it was."""
+@contextmanager
+def replacing(path: str | os.PathLike[str]) -> Iterator[Path]:
+    """What the block writes to the path that it is given replaces `path` in one step, readable by its owner alone.
+
+    On any failure an earlier file stays as it was.
+    """
     check_writable(path)
     target = Path(path).resolve()
     try:
-        with _draft(target.parent) as (file, draft):
-            with file:
-                file.write(content)
-                file.flush()
+        with temporary_folder(target.parent) as folder:
+            yield (draft := folder / "draft")
+            draft.chmod(0o600)
+            with draft.open("r+b") as file:
                 os.fsync(file.fileno())
             draft.replace(target)
     except OSError as error:
-        raise UptdnetError(f"Cannot write {path}: {error.strerror}. An earlier file there is unchanged.") from error
+        cause = error.strerror or error
+        raise UptdnetError(f"Cannot write {path}: {cause}. An earlier file there is unchanged.") from error
+
+
+def write_atomically(path: str | os.PathLike[str], content: bytes) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content)

@@ -74,3 +74,16 @@ def test_inspect_says_how_each_category_was_taken(town):
         ("amenity=cafe", "food"),
     ]
     assert (summary["kinds"], summary["private_pois"]) == ({"food": 1, "unknown": 1}, 1)
+
+
+@pytest.mark.parametrize("rows", [1, 100, 1_000])
+def test_a_log_that_is_taken_in_parts_gives_the_same(travellers, monkeypatch, rows):
+    def facts():
+        log = uptdnet.read_checkins(travellers.drop("category"))
+        index = Index(log)
+        return log.homes, log.visitors, index.public, index.rows_in(0), index.rows_in(1)
+
+    whole = facts()
+    monkeypatch.setattr("uptdnet.data.log._ROWS_AT_ONCE", rows)
+    monkeypatch.setattr("uptdnet.index.index._CITIES_BEFORE_SORTING", 0)
+    assert all(map(np.array_equal, facts(), whole)) and 0 < whole[2].mean() < 1

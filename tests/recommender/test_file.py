@@ -105,3 +105,12 @@ def test_a_numpy_seed_is_saved(log, path):
 def test_load_takes_a_class_and_not_a_name(path):
     with pytest.raises(UptdnetError, match="leave out model="):
         uptdnet.load(path, model="habit")
+
+
+def test_what_other_code_has_cached_in_a_file_is_worked_out_again(log, tmp_path, monkeypatch):
+    model = uptdnet.fit(log, "popular")
+    public, model.index.public = model.index.public, np.zeros(len(log.places), bool)
+    model.save(tmp_path / "model.uptd")
+    assert not uptdnet.load(tmp_path / "model.uptd").index.public.any()
+    monkeypatch.setattr("uptdnet.recommender.file.REVISION", 0)
+    assert np.array_equal(uptdnet.load(tmp_path / "model.uptd").index.public, public)

@@ -140,7 +140,7 @@ def test_no_import_lands_on_a_request(model_file):
     script = """
 import json, pathlib, sys
 from uptdnet.server.served import Metrics, ServedModel
-model = ServedModel(pathlib.Path(sys.argv[1]), None, Metrics()).current.recommender
+model = ServedModel(pathlib.Path(sys.argv[1]), None, Metrics(), None).current.recommender
 before = set(sys.modules)
 for request in json.load(sys.stdin):
     model.recommend(request).to_json()

@@ -1,5 +1,7 @@
 """The `uptdnet` command. Each command imports what it needs when it runs, so that `--help` stays quick."""
 
+import atexit
+import gc
 import sys
 
 import typer
@@ -34,6 +36,9 @@ for command in (
 
 
 def main() -> None:
+    # Imports make many objects and no garbage. Looking for it then, and again at the exit, takes a tenth of a second.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         with command_output():
             app()

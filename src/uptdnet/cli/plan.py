@@ -41,7 +41,7 @@ def plan(
 ) -> None:
     """Plan a day out."""
     from uptdnet.planner.request import PlanRequest
-    from uptdnet.recommender.recommender import load
+    from uptdnet.recommender.loading import load
     from uptdnet.recommender.request import parse_as
 
     own = {"until": until, "stops": stops, "start": start, "end": end, "include": include or None, "travel": travel}

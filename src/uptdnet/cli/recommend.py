@@ -38,7 +38,7 @@ def recommend(
     as_json: AsJson = False,
 ) -> None:
     """Say where to go next."""
-    from uptdnet.recommender.recommender import load
+    from uptdnet.recommender.loading import load
     from uptdnet.recommender.request import parse_request
 
     is_table = every_user or (requests or "").lower().endswith(".parquet")

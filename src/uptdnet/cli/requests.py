@@ -1,7 +1,6 @@
 """The options that make a request, for `recommend` and `plan`."""
 
 import inspect
-import io
 import json
 import sys
 from collections.abc import Callable, Iterable, Iterator
@@ -14,7 +13,7 @@ import typer
 from uptdnet.cli.options import split_pair
 from uptdnet.cli.signatures import with_parameters
 from uptdnet.errors import UptdnetError
-from uptdnet.files import check_writable, write_atomically
+from uptdnet.files import check_writable, replacing
 from uptdnet.progress import track
 
 if TYPE_CHECKING:
@@ -123,8 +122,8 @@ def check_output(path: Path, *inputs: Path | str | None) -> None:
 
 
 def write_table(results: "pl.DataFrame", path: Path) -> None:
-    results.write_parquet(content := io.BytesIO())
-    write_atomically(path, content.getvalue())
+    with replacing(path) as draft:
+        results.write_parquet(draft)
     if len(errors := results["error"].drop_nulls()):
         raise UptdnetError(
             f"{len(errors):,} of the requests failed, and have an error in {path}. The first: {errors[0]}"

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.arrays import Bools, Floats, Ints, starts_in
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 
 
@@ -42,7 +42,7 @@ class Places:
 
     @cached_property
     def city_starts(self) -> Ints:
-        return starts_of(self.city, len(self.cities))
+        return starts_in(self.city, len(self.cities))
 
     def span(self, city: int) -> slice:
         """The numbers of a city's places."""

@@ -1,12 +1,14 @@
 """A clean log of check-ins."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from itertools import pairwise, starmap
 from typing import TYPE_CHECKING
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats, Ints, starts_of
+from uptdnet.arrays import Bools, Floats, Ints, starts_in
 from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import SECOND
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
@@ -15,6 +17,7 @@ if TYPE_CHECKING:
     from uptdnet.data.regions import Regions
 
 REPEAT_WINDOW = 600 * SECOND
+_ROWS_AT_ONCE = 2**21
 
 
 def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
@@ -29,16 +32,14 @@ def repeats(place: Ints, time: Ints, user: Ints | None = None) -> Bools:
     return repeated
 
 
-def find_homes(user: Ints, city: Ints, users: int) -> Ints:
-    """Each user's home: the city with most of their rows, or the first by name of those that tie."""
+def _find_homes(user: Ints, city: Ints) -> tuple[Ints, Ints]:
+    """The users, and the home of each: the city with most of their rows, or the first by name of those that tie."""
     stays = np.flatnonzero(np.append(len(user) > 0, (user[1:] != user[:-1]) | (city[1:] != city[:-1])))
     pairs, pair = np.unique(user[stays].astype(np.int64) << 32 | city[stays], return_inverse=True)
     rows = np.bincount(pair, np.diff(stays, append=len(user)))
     user, city = np.divmod(pairs, 1 << 32)
     best = np.lexsort((city, -rows, user))[np.diff(user, prepend=-1) != 0]
-    homes = np.full(users, UNKNOWN, np.int32)
-    homes[user[best]] = city[best]
-    return homes
+    return user[best], city[best]
 
 
 @dataclass(frozen=True, kw_only=True, eq=False, repr=False)
@@ -96,7 +97,7 @@ class Log:
 
     @cached_property
     def user_starts(self) -> Ints:
-        return starts_of(self.user, len(self.users))
+        return starts_in(self.user, len(self.users))
 
     def span(self, user: int) -> slice:
         """The rows of a user."""
@@ -104,7 +105,13 @@ class Log:
 
     @cached_property
     def homes(self) -> Ints:
-        return find_homes(self.user, self.city, len(self.users)) if self.given_homes is None else self.given_homes
+        if self.given_homes is not None:
+            return self.given_homes
+        homes = np.full(len(self.users), UNKNOWN, np.int32)
+        for part in self.parts():
+            users, cities = _find_homes(part.user, part.city)
+            homes[users] = cities
+        return homes
 
     def with_homes_of(self, other: "Log") -> "Log":
         """The same log, in which each user has the home that they have in the other. All must stand in that."""
@@ -119,16 +126,27 @@ class Log:
     @cached_property
     def visitors(self) -> Ints:
         """How many different users have been to each place."""
-        pairs = np.sort(self.place.astype(np.int64) * len(self.users) + self.user)  # Far quicker than `np.unique`.
-        pairs = pairs[np.diff(pairs, prepend=-1) != 0]
-        return np.bincount(pairs // len(self.users), minlength=len(self.places))
+        visitors = np.zeros(len(self.places), np.int64)
+        for part in self.parts():
+            visitors += np.bincount(part.visits()[0], minlength=len(visitors))
+        return visitors
+
+    def visits(self) -> tuple[Ints, Ints, Ints]:
+        """Each pair of a place and a user, in that order, with its number of check-ins."""
+        pairs, visits = np.unique(self.place.astype(np.int64) << 32 | self.user, return_counts=True)
+        return pairs >> 32, pairs & 0xFFFFFFFF, visits
+
+    def parts(self) -> Iterator["Log"]:
+        """Its rows, whole users at a time, so that work on all of them needs little memory."""
+        cuts = np.unique(self.user.searchsorted(self.user[::_ROWS_AT_ONCE]), return_counts=True)[0]
+        return map(self.with_rows, starmap(slice, pairwise([*cuts.tolist(), len(self)])))
 
     def busy(self, rows_a_place: int, rows_a_user: int) -> Bools:
         """Which rows remain when places with fewer rows go, and then users with fewer, in one pass."""
         kept = np.bincount(self.place)[self.place] >= rows_a_place
         return np.asarray(kept & (np.bincount(self.user, kept)[self.user] >= rows_a_user))
 
-    def with_rows(self, rows: Bools) -> "Log":
+    def with_rows(self, rows: Bools | slice) -> "Log":
         """A log of these rows alone, in which users and places keep their numbers."""
         user, place, time, offset = self.user[rows], self.place[rows], self.time[rows], self.offset[rows]
         homes = self.given_homes

@@ -12,14 +12,14 @@ from typing import Any, TypeAlias
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
-from safetensors.numpy import save
+from safetensors.numpy import save_file
 
 from uptdnet.arrays import Array
 from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.log import Log
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
 from uptdnet.errors import UptdnetError
-from uptdnet.files import check_writable, write_atomically
+from uptdnet.files import check_writable, replacing
 
 FORMAT = 2
 
@@ -99,7 +99,11 @@ def write_file(path: str | os.PathLike[str], header: dict[str, Any], arrays: Arr
     check_destination(path)
     arrays = {name: np.asarray(array, order="C") for name, array in arrays.items()}
     header = header | {"format": FORMAT}
-    write_atomically(path, save(arrays, {"uptdnet": json.dumps(header | {"checksum": digest(arrays, header)})}))
+    with replacing(path) as draft:
+        try:
+            save_file(arrays, draft, {"uptdnet": json.dumps(header | {"checksum": digest(arrays, header)})})
+        except SafetensorError as error:
+            raise OSError(str(error).rpartition("I/O error: ")[2]) from None
 
 
 def read_file(path: Path) -> tuple[dict[str, Any], Arrays]:

@@ -15,7 +15,8 @@ from uptdnet.evaluation.tables import with_interval
 from uptdnet.evaluation.unseen import FEWEST_USERS, Unseen
 from uptdnet.models.query import Mode
 from uptdnet.progress import track
-from uptdnet.recommender.recommender import Recommender, load
+from uptdnet.recommender.loading import load
+from uptdnet.recommender.recommender import Recommender
 from uptdnet.text import table
 
 _SIDES = ("old", "new")

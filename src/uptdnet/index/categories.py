@@ -18,7 +18,7 @@ class CategoryStats(Visits):
 
     def __init__(self, log: Log, places: PlaceIndex, counted: Bools) -> None:
         sampled = counted & (np.arange(len(counted)) % (len(log) // _ENOUGH_ROWS + 1) == 0)
-        super().__init__(log, np.flatnonzero(sampled[log.user]))
+        super().__init__(log, np.flatnonzero(np.repeat(sampled, np.diff(log.user_starts))))
         self.places, self.subkind_of = places, places.subkind_of_category
         self.category = log.places.category[self.place]
         self.categories, self.subkinds = len(self.subkind_of), len(SUBKIND_NAMES) + 1

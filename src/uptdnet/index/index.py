@@ -15,6 +15,7 @@ from uptdnet.index.places import PlaceIndex
 from uptdnet.index.privacy import public_places
 
 T = TypeVar("T")
+_CITIES_BEFORE_SORTING = 3
 
 
 class Index:
@@ -22,7 +23,8 @@ class Index:
 
     def __init__(self, log: Log, places: PlaceIndex | None = None) -> None:
         self.log, self.places = log, places or PlaceIndex(log.places)
-        self._derived: dict[Hashable, Any] = {}
+        self._derived: dict[tuple[Callable[..., Any], Hashable], Any] = {}
+        self._looked_for: set[int] = set()
 
     def __reduce__(self) -> tuple[Any, ...]:
         return Index, (self.log,)
@@ -34,6 +36,10 @@ class Index:
         except KeyError:
             found = self._derived[build, key] = build(self, *key)
         return found
+
+    def built(self, keep: Callable[[Callable[..., Any]], bool]) -> dict[str, Any]:
+        """Its attributes, with all that has been worked out so far by the functions to `keep`."""
+        return vars(self) | {"_derived": {key: each for key, each in self._derived.items() if keep(key[0])}}
 
     def of_rows(self, rows: Bools) -> "Index":
         """The index of these rows alone. Users and places keep their numbers."""
@@ -54,15 +60,24 @@ class Index:
         return CategoryStats(self.log, self.places, self.counted)
 
     @cached_property
-    def _by_city(self) -> tuple[Ints, Ints]:
-        city, cities = self.log.city, len(self.log.places.cities)
-        narrow = city.astype(np.min_scalar_type(cities))  # NumPy sorts up to 16 bits in linear time.
-        return np.argsort(narrow, kind="stable").astype(np.int32), starts_of(city, cities)
+    def _by_city(self) -> list[tuple[Ints, Ints]]:
+        """For each part of the log, its rows in order of city, and where each city's start."""
+        found, first, cities = [], 0, len(self.log.places.cities)
+        for part in self.log.parts():
+            narrow = part.city.astype(np.min_scalar_type(cities))  # NumPy sorts up to 16 bits in linear time.
+            found.append(((np.argsort(narrow, kind="stable") + first).astype(np.int32), starts_of(narrow, cities)))
+            first += len(part)
+        return found
 
     def rows_in(self, city: int) -> Ints:
-        """Those that count."""
-        order, starts = self._by_city
-        rows = order[starts[city] : starts[city + 1]]
+        """Those that count. The first few cities are looked for, which is quicker than sorting all rows."""
+        if len(self._looked_for) < _CITIES_BEFORE_SORTING or city in self._looked_for:
+            self._looked_for.add(city)
+            span, place = self.log.places.span(city), self.log.place
+            rows = np.flatnonzero((place >= span.start) & (place < span.stop)).astype(np.int32)
+        else:
+            parts = (order[starts[city] : starts[city + 1]] for order, starts in self._by_city)
+            rows = np.concatenate([np.zeros(0, np.int32), *parts])
         return np.asarray(rows[self.counted[self.log.user[rows]]])
 
     def city(self, number: int) -> CityIndex:

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Ints
+from uptdnet.arrays import Bools, Floats, Ints
 from uptdnet.data.log import Log
 from uptdnet.index.places import PlaceIndex
 
@@ -11,28 +11,26 @@ _KEEPS_COMING = 3  # check-ins
 _HOUSEHOLD, _MOSTLY = 4, 2 / 3
 
 
-def _visits_by_person(log: Log) -> tuple[Ints, Ints, Ints]:
-    """Each pair of a place and a user, in that order, with its number of check-ins."""
-    pairs, visits = np.unique(log.place.astype(np.int64) << 32 | log.user, return_counts=True)
-    return pairs >> 32, pairs & 0xFFFFFFFF, visits
-
-
-def _one_households(place: Ints, visits: Ints, size: int) -> Bools:
+def _one_households(regulars: Ints, checkins: Floats) -> Bools:
     """Whether the few people who come most, and keep coming, make most of a place's check-ins."""
-    regular = visits >= _KEEPS_COMING
-    busiest_first = np.sort(place[regular] << 32 | 0xFFFFFFFF - visits[regular])
+    busiest_first = np.sort(regulars)
     where, count = busiest_first >> 32, 0xFFFFFFFF - (busiest_first & 0xFFFFFFFF)
     household = np.arange(len(where)) - where.searchsorted(where) < _HOUSEHOLD
-    return np.asarray(np.bincount(where, count * household, size) > _MOSTLY * np.bincount(place, visits, size))
+    return np.asarray(np.bincount(where, count * household, len(checkins)) > _MOSTLY * checkins)
 
 
 def public_places(log: Log, index: PlaceIndex, counted: Bools) -> Bools:
     """The first rule that applies decides. An account that is not `counted` cannot make a place public."""
     places, size = log.places, len(log.places)
-    place, user, visits = _visits_by_person(log)
-    someone_keeps_coming = np.bincount(place, visits >= _KEEPS_COMING, size) > 0
-    place, visits = place[counted[user]], visits[counted[user]]
-    people, one_households = np.bincount(place, minlength=size), _one_households(place, visits, size)
+    someone_keeps_coming, people, checkins = np.zeros(size, bool), np.zeros(size), np.zeros(size)
+    regulars = [np.zeros(0, np.int64)]  # a place, and below it the visits of someone who keeps coming
+    for place, user, visits in map(Log.visits, log.parts()):
+        counts, keeps_coming = counted[user], visits >= _KEEPS_COMING
+        someone_keeps_coming[place[keeps_coming]] = True
+        people += np.bincount(place, counts, size)
+        checkins += np.bincount(place, visits * counts, size)
+        regulars.append(place[counts & keeps_coming] << 32 | 0xFFFFFFFF - visits[counts & keeps_coming])
+    one_households = _one_households(np.concatenate(regulars), checkins)
     one_persons = np.where(people == 0, someone_keeps_coming, (people == 1) & one_households)
     rules = (
         (places.private >= 0, places.private == 0),

@@ -41,7 +41,6 @@ class Visits:
     def __init__(self, log: Log, rows: Ints) -> None:
         self.log, self.rows = log, rows
         self.user, self.place, self.time = log.user[rows], log.place[rows], log.time[rows]
-        self.away = log.away[rows]
         pairs, self.pair, self.pair_visits = np.unique(
             self.user.astype(np.int64) << 32 | self.place, return_inverse=True, return_counts=True
         )
@@ -52,6 +51,11 @@ class Visits:
         self.vote: Floats = influence[self.pair] / self.repeats  # One person's visits to a place add up to 1.
         self.hour = local_hour(self.time, log.offset[rows])
         self.weekend = (local_weekday(self.time, log.offset[rows]) >= 5).astype(np.int32)
+
+    @cached_property
+    def away(self) -> Bools:
+        """Which are outside their user's home."""
+        return np.asarray(self.log.places.city[self.place] != self.log.homes[self.user])
 
     def _beside(self, step: int) -> Neighbour:
         log, places = self.log, self.log.places

@@ -3,7 +3,7 @@
 import logging
 import os
 import threading
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
 from uptdnet.data.clock import to_iso
@@ -17,7 +17,7 @@ from uptdnet.models.registry import DEFAULT_MODEL, ModelLike, make_model
 from uptdnet.parallel import spread
 from uptdnet.recommender.asked import Asked, ask
 from uptdnet.recommender.batches import Ranked, answer_batch, in_batches, rank, with_candidates
-from uptdnet.recommender.file import read_model, write_model
+from uptdnet.recommender.file import write_model
 from uptdnet.recommender.gazetteer import Gazetteer
 from uptdnet.recommender.request import R, Request, RequestLike, Response, parse_as, parse_request
 from uptdnet.recommender.responses import respond
@@ -100,7 +100,7 @@ class Recommender:
 
     def save(self, path: str | os.PathLike[str]) -> None:
         """Write the model file. It holds everyone's check-ins, so only its owner may read it."""
-        write_model(path, self.model, self.refresh().log, {"seed": self.seed, "fingerprint": self.fingerprint})
+        write_model(path, self.model, self.refresh().index, {"seed": self.seed, "fingerprint": self.fingerprint})
 
     def recommend(self, request: RequestLike | None = None, /, **fields: Any) -> Response:
         """Answer one request, given whole or as keywords: `recommend(user="42", city="Austin", k=5)`."""
@@ -187,7 +187,7 @@ class Recommender:
 
 def _whole(kind: type[R], request: RequestLike | None, fields: dict[str, Any]) -> R:
     if request is not None and fields:
-        fields = parse_as(kind, request).model_dump() | fields
+        fields = dict(request if isinstance(request, Mapping) else parse_as(kind, request)) | fields
     return parse_as(kind, fields if fields or request is None else request)
 
 
@@ -234,17 +234,3 @@ def fit(
     _refuse_leak(unfitted)
     log = read_checkins(log)
     return Recommender(unfitted.fit(log, options), log, seed)
-
-
-def load(
-    path: str | os.PathLike[str], model: type[Model] | None = None, *, store: str | os.PathLike[str] | None = None
-) -> Recommender:
-    """Open a model file. For a model of your own, pass its class: no code is ever named by the file.
-
-    With a `store`, its live data counts, and `observe`, `update_places` and `forget` write to it.
-    """
-    fitted, log, header = read_model(path, model)
-    recommender = Recommender(fitted, log, header["seed"], header["fingerprint"])
-    if store is not None:
-        recommender._changing(store)
-    return recommender

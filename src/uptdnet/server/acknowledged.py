@@ -15,16 +15,16 @@ def slot_of(user: str) -> int:
     return 2 + crc32(user.encode()) % (_SLOTS - 2)
 
 
-def create_shared(path: Path) -> Path:
-    path.write_bytes(bytes(_BYTES))
-    return path
+def create_shared(folder: Path) -> Path:
+    (folder / "acknowledged").write_bytes(bytes(_BYTES))
+    return folder
 
 
 class Acknowledged:
     """The store's version at the latest write: of any kind, of an urgent one, and of each user's check-ins."""
 
     def __init__(self, shared: Path | None) -> None:
-        self._file = shared.open("r+b") if shared else None
+        self._file = (shared / "acknowledged").open("r+b") if shared else None
         self.versions = memoryview(mmap.mmap(self._file.fileno(), 0) if self._file else bytearray(_BYTES)).cast("q")
 
     def reach(self, slots: Iterable[int], version: int) -> None:

@@ -52,11 +52,11 @@ def create_app(
     store: str | None = None,
     shared: Path | None = None,
 ) -> Front:
-    """`shared` is the file in which several workers note what they have acknowledged."""
+    """`shared` is a private folder that several workers have in common."""
     metrics, lane = Metrics(), SlowLane()
     answerer, writer = Answerer(lane, metrics), None
     if store is None:
-        served = ServedModel(path, model_class, metrics)
+        served = ServedModel(path, model_class, metrics, shared)
     else:  # Only live data needs Polars.
         from uptdnet.server.live import LiveModel
         from uptdnet.server.writes import Writer

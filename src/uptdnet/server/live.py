@@ -17,12 +17,12 @@ from uptdnet.recommender.live import Live
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Request
 from uptdnet.server.acknowledged import ANY, URGENT, Acknowledged, slot_of
-from uptdnet.server.catalogue import Catalogue
+from uptdnet.server.catalogue import Catalogue, index_cities
 from uptdnet.server.front import without_message
 from uptdnet.server.limits import RETRY, Refusal
 from uptdnet.server.metrics import Metrics
 from uptdnet.server.pace import REST, Pace
-from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, index_cities, warm_up
+from uptdnet.server.served import SECONDS_BETWEEN_LOOKS, ServedModel, warm_up
 
 logger = logging.getLogger("uptdnet.server")
 
@@ -38,7 +38,7 @@ class LiveModel(ServedModel):
         self._pull_now, self._refresh_now, self._progress = threading.Event(), threading.Event(), asyncio.Event()
         self._next_refresh, self._given_up, self._is_cut_off = 0.0, [0, 0], False
         self.pace = Pace()
-        super().__init__(path, model_class, metrics)
+        super().__init__(path, model_class, metrics, shared)
 
     @property
     def current(self) -> Catalogue:

@@ -22,7 +22,7 @@ from uptdnet.errors import UptdnetError
 from uptdnet.files import temporary_folder
 from uptdnet.live.store import Store
 from uptdnet.models.base import Model, check_takes_live_data
-from uptdnet.recommender.recommender import load
+from uptdnet.recommender.loading import load
 from uptdnet.server import limits
 from uptdnet.server.acknowledged import create_shared
 from uptdnet.server.app import create_app
@@ -34,6 +34,7 @@ from uptdnet.server.metrics import SHARED_FOLDER
 logger = logging.getLogger("uptdnet.server")
 
 _SHORT_TOKEN = 16
+_YOUNG_OBJECTS = 5_000
 _STOPS = signal.SIGINT, signal.SIGTERM
 _LOGGING: dict[str, Any] = {
     "version": 1,
@@ -114,6 +115,7 @@ def _worker(create: Callable[[], Front]) -> Front:
     # A full collection stops all requests while it walks the libraries' objects, which never become garbage.
     gc.collect()
     gc.freeze()
+    gc.set_threshold(_YOUNG_OBJECTS)
     return app
 
 
@@ -178,7 +180,7 @@ def serve(
             return
         _check(load(path, model).model, store)
         with temporary_folder() as counts:
-            config.app = partial(_team_worker, partial(create, create_shared(counts / "acknowledged")))
+            config.app = partial(_team_worker, partial(create, create_shared(counts)))
             os.environ[SHARED_FOLDER] = str(counts)
             shared: Any = SharedPort(listener) if sys.platform == "linux" else listener
             team = _Team(config, [shared])

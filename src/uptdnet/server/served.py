@@ -5,8 +5,8 @@ import logging
 import multiprocessing
 import signal
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, nullcontext
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Any
@@ -15,12 +15,14 @@ from uptdnet.data.clock import DAY, HOUR, to_datetime
 from uptdnet.data.databases import DatabaseError
 from uptdnet.errors import UptdnetError
 from uptdnet.models.base import Model
-from uptdnet.recommender.recommender import Recommender, load
+from uptdnet.recommender.gazetteer import Gazetteer
+from uptdnet.recommender.loading import load
+from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Request
-from uptdnet.server.catalogue import Catalogue
+from uptdnet.server import sharing
+from uptdnet.server.catalogue import Catalogue, index_cities
 from uptdnet.server.front import without_message
 from uptdnet.server.metrics import Metrics
-from uptdnet.server.pace import Pace
 
 logger = logging.getLogger("uptdnet.server")
 
@@ -56,14 +58,6 @@ def warm_up(recommender: Recommender) -> None:
     list(recommender.plan_many([{"city": city, "stops": 1}]))
 
 
-def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool], pace: Pace | None = None) -> None:
-    """A city's index is built at its first request, so make that request."""
-    while catalogue.unindexed and not should_stop():
-        with pace.step() if pace else nullcontext():
-            list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
-        catalogue.unindexed.pop()
-
-
 def _stamp(path: Path) -> tuple[int, ...] | None:
     try:
         status = path.stat()
@@ -75,8 +69,8 @@ def _stamp(path: Path) -> tuple[int, ...] | None:
 class ServedModel:
     """A request reads `current` once, so it sees one model from start to end whatever happens to the file."""
 
-    def __init__(self, path: Path, model_class: type[Model] | None, metrics: Metrics) -> None:
-        self._path, self._model_class, self._metrics = path, model_class, metrics
+    def __init__(self, path: Path, model_class: type[Model] | None, metrics: Metrics, shared: Path | None) -> None:
+        self._path, self._model_class, self._metrics, self._shared = path, model_class, metrics, shared
         self._tried, self._stop = _stamp(path), threading.Event()
         self._load(is_first=True)
 
@@ -92,8 +86,19 @@ class ServedModel:
         """A replacement is indexed whole before it serves. The first model serves while that is done."""
         catalogue = Catalogue(recommender, loaded=datetime.now(UTC))
         warm_up(recommender)
-        index_cities(catalogue, lambda: is_first or self._stop.is_set())
-        self._current = catalogue
+        self._current = catalogue if is_first else self._indexed(catalogue)
+
+    def _indexed(self, catalogue: Catalogue) -> Catalogue:
+        """With the index of every city: the one that the workers share, or else its own."""
+        recommender = catalogue.recommender
+        if catalogue.unindexed and self._shared and len(recommender.log) >= sharing.LEAST_ROWS:
+            index = sharing.shared_index(recommender.id, self._path, self._model_class, self._shared, self._stop.wait)
+            if index:
+                catalogue = Catalogue(recommender.answering_from(Gazetteer(index)), catalogue.info.loaded)
+                catalogue.unindexed.clear()
+                warm_up(catalogue.recommender)
+        index_cities(catalogue, self._stop.is_set)
+        return catalogue
 
     def _load(self, is_first: bool = False) -> None:
         self._adopt(load(self._path, self._model_class), is_first)
@@ -115,7 +120,7 @@ class ServedModel:
         gc.collect()
 
     def _between_looks(self) -> None:
-        index_cities(self.current, self._stop.is_set)
+        self._current = self._indexed(self._current)
         self._stop.wait(SECONDS_BETWEEN_LOOKS)
 
     def _watch(self) -> None:

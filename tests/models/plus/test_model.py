@@ -28,6 +28,7 @@ from uptdnet.models.plus.features import describe
 from uptdnet.models.plus.features.lately import BUSY_NOW, JUST_NOW, NEW, THIS_WEEK, TODAY
 from uptdnet.models.plus.inputs import Inputs
 from uptdnet.models.plus.model import UptdnetPlus
+from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.models.query import LONGEST_HISTORY
 from uptdnet.recommender import request as limits
 
@@ -426,7 +427,7 @@ def test_training_sees_the_inputs_that_a_request_gets(log, monkeypatch):
     monkeypatch.setattr(examples, "_folds", lambda *_: [examples.Fold(past, rows, np.full(len(rows), CHECKIN))])
     monkeypatch.setattr(examples, "_SHORT_HISTORY", (0, 0, 0))
     monkeypatch.setattr(examples, "_POSITIONED", 0)
-    made = examples.make_examples(log, inputs, len(rows), np.random.default_rng(0))
+    made = examples.make_examples(log, PlusSettings(), np.random.default_rng(0))
     served = uptdnet.fit(log.with_rows(past), "popular")
     for row, context, candidates in zip(rows, made.context, made.inputs, strict=True):
         own = log.span(log.user[row])

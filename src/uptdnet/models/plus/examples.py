@@ -20,8 +20,11 @@ from uptdnet.index.worth import worth
 from uptdnet.models.plus.batch import CHECKIN, LONGEST_PAUSE, POSITION_AGE, PREDICT, QUERY, SUGGEST, Batch, Rows
 from uptdnet.models.plus.features import describe
 from uptdnet.models.plus.inputs import Inputs
+from uptdnet.models.plus.partitions import Partition, partitions
 from uptdnet.models.plus.retrieval import draw_negatives, rough_chances
+from uptdnet.models.plus.settings import PlusSettings
 from uptdnet.models.query import LONGEST_HISTORY, History
+from uptdnet.parallel import spread
 from uptdnet.progress import track
 
 STEP = np.float32(1 / 1024)  # Inputs are held as whole numbers of these.
@@ -78,12 +81,12 @@ def _visit_numbers(log: Log) -> Ints:
     return numbers
 
 
-def _folds(index: Index, worths: Floats, most: int, random: np.random.Generator) -> list[Fold]:
-    log, drawn, keys = index.log, [], []
+def _folds(log: Log, askable: Bools, worths: Floats, most: int, random: np.random.Generator) -> list[Fold]:
+    drawn, keys = [], []
     of_user = np.minimum(1, _ROWS_OF_A_USER / np.diff(log.user_starts).clip(1))
-    visit, stride = _visit_numbers(log), min(len(log) // _ROWS_FOR_ALL_FOLDS + 1, _USER_FOLDS)
+    visit, stride = _visit_numbers(log), min(int(askable.sum()) // _ROWS_FOR_ALL_FOLDS + 1, _USER_FOLDS)
     for number, (crowd, hidden) in enumerate(_splits(log, random)):
-        rows = np.flatnonzero(hidden & ((log.city + number) % stride == 0))
+        rows = np.flatnonzero(hidden & askable & ((log.city + number) % stride == 0))
         place = log.place[rows]
         known = (np.bincount(log.place[crowd], minlength=len(worths)) > 0)[place] | (visit[rows] > 1)
         chance = np.tile(of_user[log.user[rows]] * np.where(known, 1, _UNSEEN), (3, 1))
@@ -160,11 +163,13 @@ def _fill(
     examples.offset[at] = suggests[:, None] * np.log(worths.take(slots, mode="clip")) - log_chances
 
 
-def make_examples(log: Log, inputs: Inputs, most: int, random: np.random.Generator) -> Examples:
-    """About `most` examples at most, each with its target and negative samples."""
-    index, places = Index(log), log.places
-    worths = np.concatenate([worth(index, city) for city in range(len(places.cities))]).clip(_LEAST_WORTH)
-    folds = _folds(index, worths, most, random)
+def _examples_of(wanted: tuple[PlusSettings, int], task: tuple[Partition, np.random.Generator]) -> Examples:
+    (settings, most), ((log, cities), random) = wanted, task
+    index, places, inputs = Index(log), log.places, Inputs.without(settings.without)
+    worths = np.ones(len(places), np.float32)
+    for city in np.flatnonzero(cities).tolist():
+        worths[places.span(city)] = worth(index, city).clip(_LEAST_WORTH)
+    folds = _folds(log, cities[log.city], worths, most, random)
     index = Index(log, index.places)  # Its cities' indexes are done with.
     firsts = np.cumsum([0, *(len(fold.rows) for fold in folds)])
     examples = Examples(
@@ -204,3 +209,14 @@ def make_examples(log: Log, inputs: Inputs, most: int, random: np.random.Generat
         finally:
             ended.set()
     return examples
+
+
+def make_examples(log: Log, settings: PlusSettings, random: np.random.Generator) -> Examples:
+    """About as many as the settings allow, each with its target and negative samples."""
+    count, parts = partitions(log, random)
+    if count == 1:
+        return _examples_of((settings, settings.examples), (next(parts), random))
+    found = spread(
+        _examples_of, (settings, -(-settings.examples // count)), zip(parts, random.spawn(count), strict=True)
+    )
+    return Examples(*map(np.concatenate, zip(*track(found, "Partitions of the log", count), strict=True)))

@@ -9,7 +9,6 @@ import numpy as np
 
 from uptdnet.arrays import Floats, Ints
 from uptdnet.data.log import Log
-from uptdnet.index.accounts import outlier_accounts
 from uptdnet.models.base import FitOptions, Model, Scored, State
 from uptdnet.models.plus.batch import Batch, batch_of
 from uptdnet.models.plus.features import describe, habit
@@ -50,12 +49,9 @@ class UptdnetPlus(Model):
         from uptdnet.models.plus.training import train
 
         inputs, random = Inputs.without(self.settings.without), np.random.default_rng(options.seed)
-        counted = ~outlier_accounts(log)
-        if not (counted.all() and log.visitors.all()):  # Neither such accounts nor unvisited places teach anything.
-            log = log.select(counted[log.user])
         names = np.frombuffer(json.dumps([each.units for each in inputs]).encode(), np.uint8)
         with threadpool_limits(1):  # Sums round differently on more threads, and a seed must give one model.
-            examples = make_examples(log, inputs, self.settings.examples, random)
+            examples = make_examples(log, self.settings, random)
             return train(examples, inputs, self.settings, random) | {"features": names}
 
     def fits_code(self, state: State) -> bool:
