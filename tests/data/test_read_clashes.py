@@ -3,7 +3,7 @@
 import polars as pl
 import pytest
 
-from uptdnet import UptdnetError, read_checkins
+from uptdnet import UptdnetError, fit, read_checkins
 from uptdnet.index.summary import summarise
 
 START = 1_700_000_000
@@ -69,6 +69,16 @@ def test_many_ids_at_two_positions_are_refused_until_the_user_insists(log, table
         read_checkins(log, places=table)
     assert len(read_checkins(log, places=table, columns={"lat": "poiLat"}).places) == 3
     assert "over 25 km apart" in caplog.text
+
+
+def test_a_model_files_places_are_not_moved_to_another_city(tmp_path):
+    fit(located("rome"), model="habit").save(model := tmp_path / "rome.uptd")
+    with pytest.raises(UptdnetError, match=r"over 25 km apart: rows of rome\.uptd"):
+        read_checkins([model, visits("oslo")], places=places("oslo"))
+    both = [located("rome"), located("oslo")]
+    fit(both, model="habit").save(model)
+    log = read_checkins([model, *(each.with_columns(userID=pl.lit("new")) for each in both)], shift_hours=1)
+    assert (len(log), len(log.places), log.time.min()) == (16, 6, START * 10**6)
 
 
 def test_one_id_at_two_positions_is_named(caplog):

@@ -96,8 +96,7 @@ def _read_rows(
     listing = reader.read(places, Wanted(True, required, chosen, layout, geometry=True))
     reader.notes += _columns_used(reader.origins, chosen)
     listing = rows.clear().drop("user", "time") if listing is None else listing
-    if not models:  # A model file's ids are in use, and stay as they are.
-        rows, listing = part_restarted_ids(rows, listing, reader.origins, reader.notes)
+    rows, listing = part_restarted_ids(rows, listing, reader.origins, reader.notes)
     return rows, listing, [each for _, each in stored]
 
 

@@ -79,8 +79,9 @@ def part_restarted_ids(
     located = _areas(spots)
     if len(set(located.values())) < 2:
         return rows, listing
-    areas = {}
-    for source in sorted({*rows["source"].unique(), *listing["source"].unique()}):
+    # A model file's ids are in use, and stay as they are.
+    areas, models = {}, {source for source, origin in enumerate(origins) if origin.is_model}
+    for source in sorted({*rows["source"].unique(), *listing["source"].unique()} - models):
         if not (area := located.get(source) or _area_by_name(origins[source], located, origins)):
             files = {area: origins[source].table.name for source, area in located.items()}
             raise UptdnetError(
@@ -92,9 +93,8 @@ def part_restarted_ids(
         areas[source] = area
     pairs = ", ".join(f"{area}/ in {origins[source].table.name}" for source, area in list(areas.items())[:20])
     notes.append(f"Place ids restart in each city's file, so each has its city before it: {pairs}.")
-    poi = pl.format(
-        "{}/{}", pl.col("source").replace_strict(areas, return_dtype=pl.String), pl.col("poi").cast(pl.String)
-    )
+    before = pl.col("source").replace_strict({source: f"{area}/" for source, area in areas.items()}, default="")
+    poi = before + pl.col("poi").cast(pl.String)
     return rows.with_columns(poi=poi.cast(rows["poi"].dtype)), listing.with_columns(poi=poi.cast(rows["poi"].dtype))
 
 
