@@ -60,9 +60,12 @@ def _flat(record: Any) -> Any:
 def _unwrapped(records: list[Any], name: str, wanted: Wanted) -> list[Any]:
     """The records themselves, or the list under a key of theirs that has more of the columns. It keeps their user."""
 
-    def fit(some: list[Any]) -> tuple[bool, int]:
-        header = [".".join(path) for path in _paths(map(_flat, some[:_JUDGED]))]
-        return wanted.fits(header), len(wanted.find(header))
+    def header(some: list[Any]) -> list[str]:
+        return [".".join(path) for path in _paths(map(_flat, some[:_JUDGED]))]
+
+    def fit(some: list[Any]) -> tuple[bool, int, int]:
+        known = len(wanted.find(titles := header(some)))
+        return wanted.fits(titles), known, 0 if known else len(some)
 
     def lists(some: list[Any]) -> dict[tuple[str, ...], list[Any]]:
         found: dict[tuple[str, ...], list[Any]] = defaultdict(list)
@@ -72,7 +75,8 @@ def _unwrapped(records: list[Any], name: str, wanted: Wanted) -> list[Any]:
             told = {} if user is None else {titles[user]: [*items.values()][user]}
             for path, inner in items.items():
                 if isinstance(inner, list):
-                    found[path] += [told | each for each in inner if isinstance(each, dict)]
+                    outer = {} if not told or "user" in wanted.find(header(inner)) else told
+                    found[path] += [outer | each for each in inner if isinstance(each, dict)]
         return found
 
     fits = {path: fit(inner) for path, inner in lists(records[:10]).items()}

@@ -2,10 +2,12 @@
 
 import os
 import re
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor, wait
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from dataclasses import dataclass, field
 from enum import StrEnum
+from functools import partial
+from itertools import islice
 from typing import Any
 
 import polars as pl
@@ -37,7 +39,7 @@ _NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimesta
 FAULTS = pl.Enum(Fault)
 # The tags that say what a place of OpenStreetMap is. An export of places has one of the first three.
 _OSM_KEYS = ("amenity", "tourism", "leisure", "shop", "historic", "natural", "office", "railway", "aeroway", "building")
-_THREADS = 2  # that turn batches into typed rows while the next is parsed
+_THREADS = 2
 _ONLY_USER = "me"  # of a log without that column
 
 
@@ -71,6 +73,16 @@ def _text_types() -> dict[str, pl.Categorical]:
     return {each: pl.Categorical(pl.Categories.random()) for each in texts}
 
 
+def _in_threads(work: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterator[pl.DataFrame]) -> list[pl.DataFrame]:
+    """As `map`, but a batch is worked on while the next is parsed. A table of one batch starts no thread."""
+    first, rest = [work(batch) for batch in islice(batches, 1)], []
+    with ThreadPoolExecutor(_THREADS) as pool:
+        for batch in batches:
+            rest.append(pool.submit(work, batch))
+            wait(rest[-_THREADS - 1 : -_THREADS])  # Only a few batches are held as text.
+    return first + [each.result() for each in rest]
+
+
 @dataclass
 class RowReader:
     """Reads check-ins and places into frames whose ids can be compared."""
@@ -101,12 +113,9 @@ class RowReader:
             origin = Origin(table, fields, wanted.layout_of(table.header, table.name), wanted.chosen, path)
             self.origins.append(origin)
             self.notes += table.notes
-            with blaming(table.name), ThreadPoolExecutor(_THREADS) as pool:
-                typing: list[Future[pl.DataFrame]] = []
-                for batch in table.batches(fields | others):
-                    wait(typing[-_THREADS - 1 : -_THREADS])  # Only a few batches are held as text.
-                    typing.append(pool.submit(self._typed, batch, origin, wanted.of_places))
-                batches += [each.result() for each in typing]
+            with blaming(table.name):
+                typed = partial(self._typed, origin=origin, of_places=wanted.of_places)
+                batches += _in_threads(typed, table.batches(fields | others))
         return pl.concat(batches, how="diagonal") if any(map(len, batches)) else None
 
     def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
