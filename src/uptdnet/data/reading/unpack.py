@@ -24,7 +24,7 @@ else:
     from backports import zstd
 
 _GREATEST_RATIO = 200  # Logs pack to between a third and a thirtieth of their size.
-_ALWAYS_ALLOWED, BLOCK = 64 << 20, 8 << 20
+_ALWAYS_ALLOWED, BLOCK = 64 << 20, 4 << 20
 _DEEPEST, _LEAST_BYTES_A_FILE = 4, 16 << 10  # Even an empty file takes time to read.
 _DECOMPRESSORS: dict[bytes, Callable[[BinaryIO], Any]] = {
     rb"\x1f\x8b": gzip.open,
