@@ -20,8 +20,7 @@ from uptdnet.server.served import warm_up
 
 expect.set_options(timeout=30_000)
 PATIENCE = 120
-DESKTOP = {"viewport": {"width": 1300, "height": 800}}
-PHONE = {"viewport": {"width": 360, "height": 740}, "is_mobile": True, "has_touch": True}
+DESKTOP, PHONE = {"width": 1300, "height": 700}, {"width": 360, "height": 740}
 MARKUP = '<img src=x onerror="window.injected=1">&amp;'
 CHROMIUM_FLAGS = [
     "--disable-background-networking",
@@ -199,7 +198,10 @@ def browser():
     if chromium is None:
         pytest.skip("needs Chromium on PATH")
     with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        launched = playwright.chromium.launch(executable_path=chromium, args=CHROMIUM_FLAGS)
+        context = launched.new_context(timezone_id="Asia/Tokyo")
+        context.new_page()  # It keeps the window open, since a new one costs more than most tests.
+        yield context
 
 
 class Page:
@@ -256,19 +258,18 @@ class Page:
 
 @pytest.fixture
 def visit(browser):
-    """Open a page, and fail on any script error or breach of its policy. A test's pages are tabs of one browser."""
-    contexts, faults = [], []
+    """Open a tab, and fail on any script error or breach of its policy."""
+    faults = []
 
     def visit(server, path="/", phone=False):
-        if not contexts:
-            contexts.append(browser.new_context(timezone_id="Asia/Tokyo", **(PHONE if phone else DESKTOP)))
-        page = Page(contexts[0].new_page())
+        page = Page(browser.new_page())
+        page.set_viewport_size(PHONE if phone else DESKTOP)
         page.on("pageerror", lambda error: faults.append(error))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.goto(server.url + path)
         return page
 
     yield visit
-    for context in contexts:
-        context.close()
+    for page in browser.pages[1:]:
+        page.close()
     assert faults == []
