@@ -83,7 +83,10 @@ export const Backdrop = L.GridLayer.extend({
     );
     if (!this.overStreets) {
       const ground = patch(colours.district, halo);
-      for (const { left, top } of dots) pen.drawImage(ground, left - halo, top - halo);
+      // Patches are large, and one in each small square of the world looks the same as dozens.
+      const square = (pixel, number) => Math.floor((number * TILE + pixel) / (halo / 4));
+      const spaced = new Map(dots.map((dot) => [`${square(dot.left, tile.x)} ${square(dot.top, tile.y)}`, dot]));
+      for (const { left, top } of spaced.values()) pen.drawImage(ground, left - halo, top - halo);
     }
     pen.globalAlpha = this.x.length > CROWDED && tile.z < 15 ? 0.5 : 0.6;
     for (const { left, top, popular, place } of dots) {

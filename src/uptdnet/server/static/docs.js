@@ -21,7 +21,7 @@ const ui = SwaggerUIBundle({
   spec: { ...spec, servers: [{ url: new URL(".", location).href.slice(0, -1) }] },
   plugins: [sharedToken],
   tryItOutEnabled: true,
-  defaultModelExpandDepth: 3,
+  defaultModelExpandDepth: 4,
   validatorUrl: null,
   onComplete: () => token() && ui.preauthorizeApiKey("token", token()),
 });

@@ -18,8 +18,9 @@ const act = (fields) => !store.busy && store.change(fields);
 
 async function go(place) {
   if (!(await act((state) => goneTo(state, place)))) return;
-  byId("results").scrollIntoView({ block: "start" });
-  byId("trail-card").scrollIntoView({ block: "nearest" });
+  const isBelowMap = getComputedStyle(byId("stage")).position === "sticky";
+  byId("title").scrollIntoView({ block: "nearest" });
+  byId("trail-card").scrollIntoView({ block: isBelowMap ? "start" : "nearest" });
 }
 
 function point(index) {
@@ -83,7 +84,7 @@ function report({ busy, problem }) {
   main.classList.toggle("stale", Boolean(problem));
 }
 
-byId("undo").onclick = once(() => act(undone));
+byId("undo").onclick = once(() => act((state) => undone(state, store.view.trail.stops.at(-2))));
 byId("replan").onclick = once(() => act((state) => replanned(state, planned())));
 byId("unswap").onclick = once(() => act(() => ({ skip: [] })));
 byId("back").onclick = once(() => history.back());

@@ -1,5 +1,5 @@
 // A city's public places. They are looked up here, so the server never learns which were pointed at or searched for.
-import { fold } from "./words.js";
+import { fold, placeName } from "./words.js";
 
 // The kinds that `suggest` offers. Each has a colour in theme.css.
 export const OUTINGS = ["food", "drink", "sights", "outdoors", "culture", "entertainment", "shopping"];
@@ -38,8 +38,8 @@ export class Places {
 
   // The numbers of the places with each typed word in their name or category, after the one with just that id.
   search(typed) {
-    const { name, category } = this.columns;
-    this.#texts ??= name.map((each, number) => fold(`${each ?? ""} ${this.categories[category[number]] ?? ""}`));
+    const shown = (place) => fold(`${placeName(place)} ${(place.name && place.category) || ""}`);
+    this.#texts ??= this.columns.poi.map((_, number) => shown(this.at(number)));
     const exact = this.#number(typed.trim());
     return [...new Set([...(exact === undefined ? [] : [exact]), ...matching(this.#texts, typed)])];
   }

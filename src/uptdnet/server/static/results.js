@@ -7,7 +7,6 @@ const TITLES = { suggest: "Worth going next", predict: "Likeliest next check-in"
 const TRAVEL = { walk: "on foot", bike: "by bike", drive: "by car" };
 const DAWDLING_MINUTES_A_KM = 20; // A longer gap between two stops is a wait, by any way of travel.
 
-const been = (place) => !place.new && span("tag", "been before");
 const time = (moment) => element("time", { dateTime: moment }, clock(moment));
 
 function pointing(index, onPoint) {
@@ -23,7 +22,12 @@ function suggestions({ answer, model }, { onGo, onPoint }) {
   const probabilities = model.probabilities && model.id === answer.model;
   return answer.recommendations.map((place, index) => {
     const item = pointing(index, onPoint);
-    const headline = span("headline", title(place), been(place), probabilities && span("score", percent(place.score)));
+    const headline = span(
+      "headline",
+      title(place),
+      !place.new && span("tag", "been before"),
+      probabilities && span("score", percent(place.score)),
+    );
     const about = span("about", headline, reasons(place));
     item.append(element("button", { onclick: once(() => onGo(place)) }, pin(place, index + 1), about));
     return item;
@@ -44,7 +48,7 @@ function plannedStop(stop, index, isKept, { onKeep, onSwap, onPoint }) {
   item.append(
     span("times", time(stop.arrive), time(stop.leave)),
     pin(stop, index + 1),
-    span("about", span("headline", title(stop), span("actions", ...buttons)), reasons(stop), been(stop)),
+    span("about", span("headline", title(stop), span("actions", ...buttons)), reasons(stop)),
   );
   return item;
 }

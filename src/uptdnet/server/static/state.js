@@ -80,13 +80,20 @@ export const asTraveller = (user) => ({ ...defaults("time", "walk", "start", "en
 
 export const inCity = (state, city) => ({ ...asTraveller(state.user), ...defaults("near", "categories"), city });
 
-export const goneTo = (state, { poi, lat, lon }) => ({
-  walk: [...walked(state), { poi, time: state.time }],
+// A distance limit moves along with the walk.
+const nearTo = ({ near }, place) => (near && place ? { ...near, lat: place.lat, lon: place.lon } : near);
+
+export const goneTo = (state, place) => ({
+  walk: [...walked(state), { poi: place.poi, time: state.time }],
   time: later(state.time, 1),
-  near: state.near && { ...state.near, lat, lon },
+  near: nearTo(state, place),
 });
 
-export const undone = (state) => ({ walk: walked(state).slice(0, -1), time: walked(state).at(-1).time });
+export const undone = (state, stopBefore) => ({
+  walk: walked(state).slice(0, -1),
+  time: walked(state).at(-1).time,
+  near: nearTo(state, stopBefore),
+});
 
 export const around = (state, { lat, lon }, km = state.near?.km ?? 1) => ({ near: { lat, lon, km } });
 

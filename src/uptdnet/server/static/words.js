@@ -25,4 +25,12 @@ export function title(place) {
 export const reasons = (place) => place.reasons.length && span("reasons", capital(place.reasons.join(" · ")));
 
 export const pin = (place, number) =>
-  element("span", { className: place.new ? "pin" : "pin again", dataset: { kind: place.kind } }, String(number));
+  element(
+    "span",
+    {
+      className: place.new ? "pin" : "pin again",
+      title: place.new ? "" : "Been before",
+      dataset: { kind: place.kind },
+    },
+    String(number),
+  );
