@@ -9,15 +9,25 @@ ABLATIONS = ("ST-C", "SD-C", "ST-SD-C", "ST-SD-C-H", "LT-H", "US-H", "LT-US-H", 
 
 def test_the_whole_study_is_the_registry_with_ablations_and_leaks():
     variants = {*(f"uptdnet:{each}" for each in ABLATIONS), "flashback-r:visitors", "uptdnet:leak", "flashback-r:leak"}
-    assert line_up().keys() == {*model_names(), *variants}
+    assert line_up(without="authors").keys() == line_up(quick=True).keys() == {*model_names(), *variants}
     assert len(line_up("baselines")) == 11
     assert all(model.leak for model in line_up("leaks").values())
+
+
+def test_each_baseline_stands_once_with_the_settings_that_validation_chose():
+    chosen = line_up("baselines")
+    assert len({model.name for model in chosen.values()}) == 11
+    assert chosen["deepmove:authors"].settings.size == 256
+    assert "getnext" in chosen
+    assert line_up(without="deepmove:authors").keys() - line_up().keys() == {"deepmove"}
+    assert list(line_up("deepmove")) == ["deepmove"]
+    assert line_up(["baselines", "authors"]).keys() >= {"getnext", "getnext:authors"}
 
 
 def test_models_are_added_and_left_out():
     assert list(line_up(["UPTDNet:st-c", "habit", "uptdnet:ST-C"])) == ["habit", "uptdnet:ST-C"]
     assert line_up(["all", "rnn:visitors"]).keys() - line_up().keys() == {"rnn:visitors"}
-    assert line_up().keys() - line_up(without=["leaks", "LSTPM"]).keys() == {*line_up("leaks"), "lstpm"}
+    assert line_up().keys() - line_up(without=["leaks", "PRME"]).keys() == {*line_up("leaks"), "prme:authors"}
     assert not any(label.startswith("flashback-r") for label in line_up(without=["flashback-r"]))
 
 

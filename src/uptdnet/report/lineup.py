@@ -1,6 +1,6 @@
 """Which models a study compares, and with which settings."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias
 
 from uptdnet.errors import UptdnetError
@@ -22,7 +22,10 @@ GROUPS = {
     "yours": "Other models",
     "leaks": "Given the answer's coordinates",
 }
-_SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks")  # stand for several models wherever one is named
+# These stand for several models wherever one is named.
+_SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks", "authors")
+# The baselines whose authors' settings beat their defaults on the validation rows of the paper's own benchmark.
+_BETTER_AS_PUBLISHED = ("prme", "time-lstm", "attrec", "deepmove", "plspl")
 QUICK = {"epochs": 10, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
 
 
@@ -56,10 +59,16 @@ def _whole_study() -> Iterator[str]:
         yield from (label for label in labels if name == PAPERS_MODEL or make_model(label).leak)
 
 
-def _expand(name: str) -> list[str]:
-    """The labels that a name or a shorthand stands for, spelled as the registry spells them."""
+def _expand(name: str, as_published: Collection[str] = ()) -> list[str]:
+    """The labels that a name or a shorthand stands for, spelled as the registry spells them.
+
+    In a shorthand, the models in `as_published` have their authors' settings.
+    """
+    if name == "authors":
+        return [f"{each}:authors" for each in model_names() if "authors" in model_class(each).variants]
     if name in _SHORTHANDS:
-        return [label for label in _whole_study() if name in ("all", group_of(label, make_model(label)))]
+        labels = (label for label in _whole_study() if name in ("all", group_of(label, make_model(label))))
+        return [f"{label}:authors" if label in as_published else label for label in labels]
     model, variant = make_model(name), name.partition(":")[2].lower()
     return [next((f"{model.name}:{each}" for each in model.variants if each.lower() == variant), model.name)]
 
@@ -96,11 +105,16 @@ def line_up(
     settings: Mapping[str, Any] | None = None,
     quick: bool = False,
 ) -> dict[str, Model]:
-    """Unfitted models by label, in the order of the tables. A model that is left out takes its variants with it."""
+    """Unfitted models by label, in the order of the tables. A model that is left out takes its variants with it.
+
+    A baseline has the settings that validation chose. Its authors' are slow, so its defaults stand in for them in a
+    quick study, and where they are left out.
+    """
     left_out = {label for name in ([without] if isinstance(without, str) else without) for label in _expand(name)}
     if not isinstance(models, Mapping):
         given = [models] if isinstance(models, str | type | Model) else models or ["all"]
-        models = [each for one in given for each in (_expand(one) if isinstance(one, str) else [one])]
+        as_published = [name for name in _BETTER_AS_PUBLISHED if not (quick or f"{name}:authors" in left_out)]
+        models = [each for one in given for each in (_expand(one, as_published) if isinstance(one, str) else [one])]
     chosen = {label: model for label, model in labelled(models).items() if not {label, model.name} & left_out}
     if not chosen:
         raise UptdnetError("No model is left to study. Name one with --model, or leave fewer out.")
