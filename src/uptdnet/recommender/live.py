@@ -29,6 +29,7 @@ class Live(Generic[T]):
         self._waiting, self.forgotten = Changes(), dict[str, int]()
         self._placed: dict[str, Details] = {}  # by updates that are not indexed yet
         self.version = self.indexed = 0  # of the store: as far as it has been read, and indexed
+        self._indexing_urgent = False
         self.stale_since: float | None = None
         if store:  # A log that was fitted with this store holds its earlier check-ins.
             self._held = log.store[1] if log.store and log.store[0] == store.id else 0
@@ -39,7 +40,8 @@ class Live(Generic[T]):
 
     @property
     def is_urgent(self) -> bool:
-        return self._waiting.urgent
+        """Whether the index lacks a change that must count at once."""
+        return self._waiting.urgent or self._indexing_urgent
 
     def add(self, changes: Changes, version: int = 0) -> None:
         with self._changing:
@@ -82,19 +84,20 @@ class Live(Generic[T]):
             if self.stale_since is None:
                 return
             with self._changing:
-                changes, self._waiting, version, began = (
-                    self._waiting,
-                    Changes(),
-                    self.version,
-                    monotonic(),
-                )
-            self._merger.add(changes)
-            log, index = self._merger.merged(), self.gazetteer.index
-            gazetteer = Gazetteer(Index(log, index.places if log.places is index.log.places else None))
-            current = self._prepare(gazetteer)
+                self._indexing_urgent, version, began = self._waiting.urgent, self.version, monotonic()
+                changes, self._waiting = self._waiting, Changes()
+            try:
+                self._merger.add(changes)
+                log, index = self._merger.merged(), self.gazetteer.index
+                gazetteer = Gazetteer(Index(log, index.places if log.places is index.log.places else None))
+                current = self._prepare(gazetteer)
+            except BaseException:
+                self._indexing_urgent = False
+                raise
             with self._changing:
                 gazetteer.recent.add(self._waiting.checkins)
                 self.gazetteer, self.current, self.indexed = gazetteer, current, version
+                self._indexing_urgent = False
                 self._placed = {poi: each for poi, each in self._placed.items() if poi in self._waiting.places}
                 self.stale_since = began if self._waiting.checkins or self._waiting.urgent else None
 

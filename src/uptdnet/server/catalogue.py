@@ -1,7 +1,6 @@
 """Look-ups in a model's cities, places and travellers. Private places are in none of them, not even in a count."""
 
 from collections.abc import Callable
-from contextlib import nullcontext
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
@@ -16,7 +15,6 @@ from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.worth import WORTH_OF_SUBKIND
 from uptdnet.recommender.recommender import Recommender
 from uptdnet.recommender.request import Text, documented
-from uptdnet.server.pace import Pace
 
 MAX_PAGE = 1_000
 MAX_BACKDROP = 200_000
@@ -249,9 +247,8 @@ class Catalogue:
         return Travellers(len(users), chosen)
 
 
-def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool], pace: Pace | None = None) -> None:
+def index_cities(catalogue: Catalogue, should_stop: Callable[[], bool]) -> None:
     """A city's index is built at its first request, so make that request."""
     while catalogue.unindexed and not should_stop():
-        with pace.step() if pace else nullcontext():
-            list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
+        list(catalogue.recommender.recommend_many([{"city": catalogue.unindexed[-1], "k": 1}]))
         catalogue.unindexed.pop()

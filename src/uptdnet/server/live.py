@@ -52,21 +52,24 @@ class LiveModel(ServedModel):
             catalogue = Catalogue(recommender.answering_from(gazetteer), loaded)
             if live is None:
                 warm_up(catalogue.recommender)
-            elif not self._is_hurried:
-                index_cities(catalogue, lambda: self._stop.is_set() or live.is_urgent, self.pace)
+            elif not (live.is_urgent or self._stop.is_set()):
+                index_cities(catalogue, self._is_hurried)
+                warm_up(catalogue.recommender)
             return catalogue
 
         live = Live(recommender.log, prepare, Store(self.address, create=is_first))
         if not is_first:
             index_cities(live.current, self._stop.is_set)
             live.pull()  # Whatever the old model's answers took in, the new one's do.
-            self._is_hurried = True
             if live.is_urgent:
                 live.refresh()
         earlier: Live[Catalogue] | None = getattr(self, "live", None)
         self.live: Live[Catalogue] = live
         if earlier:
             earlier.close()
+
+    def _is_hurried(self) -> bool:
+        return self._stop.is_set() or self.live.is_urgent
 
     def _tell_waiting_requests(self) -> None:
         def tell() -> None:
@@ -78,9 +81,9 @@ class LiveModel(ServedModel):
 
     def _refresh(self) -> None:
         live, began, worked = self.live, time.monotonic(), time.thread_time()
-        self._is_hurried = live.is_urgent
         try:
-            live.refresh()
+            with self.pace.in_bursts(self._is_hurried):
+                live.refresh()
         except Exception as error:
             logger.error("The index could not be rebuilt, and the last one serves on. %s", without_message(error))
             self._given_up[URGENT] = live.version
@@ -89,14 +92,12 @@ class LiveModel(ServedModel):
 
     def _between_looks(self) -> None:
         if not self.live.is_urgent:
-            index_cities(self.current, lambda: self._stop.is_set() or self.live.is_urgent)
+            with self.pace.in_bursts(self._is_hurried):
+                index_cities(self.current, self._is_hurried)
             self._refresh_now.wait(SECONDS_BETWEEN_LOOKS)
         self._refresh_now.clear()
-        if (since := self.live.stale_since) is not None and (
-            self.live.is_urgent or time.monotonic() > self._next_refresh
-        ):
+        if self.live.stale_since is not None and (self.live.is_urgent or time.monotonic() > self._next_refresh):
             self._refresh()
-        self._metrics.crowd_delay.set(0 if since is None else time.monotonic() - since)
 
     def _follow(self) -> None:
         while not self._stop.is_set():
@@ -112,6 +113,8 @@ class LiveModel(ServedModel):
                 if self._is_cut_off:
                     logger.info("The store answers again.")
                 self._is_cut_off = False
+            since = self.live.stale_since
+            self._metrics.crowd_delay.set(0 if since is None else time.monotonic() - since)
             self._metrics.store_up.set(not self._is_cut_off)
             if self.live.is_urgent:
                 self._refresh_now.set()
