@@ -33,6 +33,8 @@ def _commands(bench: Bench, name: str, model: Path, one: Requests, many: Request
     yield single.figure("Command: recommend", most=1.5)
     cost = command("recommend", model, "--requests", batch_file(bench, many))
     yield Figure("Command: recommend --requests", len(many) / cost.seconds, "a second", f"{len(many):,}, with start-up")
+    cost = command("recommend", model, "--every-user", "--output", bench.work / "everyone.parquet")
+    yield cost.figure("Command: recommend --every-user")
     yield command("evaluate", bench.log(name), "--model", "habit").figure("Command: evaluate --model habit")
 
 

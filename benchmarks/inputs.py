@@ -19,7 +19,7 @@ REAL = {"washington": "Foursquare_Washington_Baltimore.csv", "gowalla": "gowalla
 SYNTHETIC = {
     "million": (10_000, 500_000, 200, 1_000_000),
     "ten-million": (100_000, 500_000, 200, 10_000_000),
-    "no-cities": (100_000, 500_000, 200, 10_000_000),
+    "quoted": (100_000, 500_000, 200, 10_000_000),
     "metropolis": (10_000, 270_000, 2, 1_000_000),
 }
 HEAVY_USER = "heavy"
@@ -76,7 +76,8 @@ class Bench:
         path = self.cache / f"{name}-{'-'.join(map(str, size))}.csv"
         if not path.exists():
             rows, draft = _generate(*size, _HEAVY_CHECKINS // divisor), path.with_suffix(f".{os.getpid()}")
-            (rows.drop("city") if name == "no-cities" else rows).write_csv(draft, datetime_format="%Y-%m-%dT%H:%M:%SZ")
+            rows, quoting = (rows.drop("city"), "always") if name == "quoted" else (rows, "necessary")
+            rows.write_csv(draft, datetime_format="%Y-%m-%dT%H:%M:%SZ", quote_style=quoting)
             draft.replace(path)
         return path
 

@@ -105,16 +105,15 @@ def _rates(bench: Bench, model: Path, name: str, store: str) -> Iterator[Figure]
 
 
 def _restart(bench: Bench, model: Path, name: str, store: str) -> Iterator[Figure]:
-    live, rows = uptdnet.load(model, store=store), 2_000 if bench.smoke else 1_000_000
+    live, written = uptdnet.load(model, store=store), 0
     checkins = _checkins(live.log, 10**6)
-    for _ in range(rows // _BATCH // 2):
-        live.observe(list(islice(checkins, 2 * _BATCH)), crowd=False)
-    del live
-    with ExitStack() as stack:
-        seconds = timed(stack.enter_context, serving(model, _WORKERS, "--store", store))[1]
-        yield Figure(
-            f"{name}: ready with {rows:,} check-ins in the store", seconds, "s", f"{_WORKERS} workers", most=10
-        )
+    for rows in (2_000,) if bench.smoke else (100_000, 1_000_000):
+        while written < rows:
+            written += live.observe(list(islice(checkins, 2 * _BATCH)), crowd=False).accepted
+        with ExitStack() as stack:
+            server, seconds = timed(stack.enter_context, serving(model, _WORKERS, "--store", store))
+            detail = f"{_WORKERS} workers, {server.memory_mb():,} MB"
+            yield Figure(f"{name}: ready with {rows:,} check-ins in the store", seconds, "s", detail, most=10)
 
 
 async def _write_until_killed(server: Server, checkins: Iterator[dict[str, Any]], seconds: float) -> list[str]:

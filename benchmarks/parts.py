@@ -13,7 +13,7 @@ import uptdnet
 from benchmarks import features, live, peer, plans
 from benchmarks.inputs import HEAVY_USER, SYNTHETIC, Bench, history_of, largest_city, visitors_requests
 from benchmarks.measure import Figure, command, latency, timed
-from benchmarks.scale import hundred_million, workers
+from benchmarks.scale import growth, hundred_million, workers
 from uptdnet.evaluation.protocols import make_benchmark
 from uptdnet.evaluation.run import fit_on
 from uptdnet.models.registry import make_model
@@ -68,9 +68,9 @@ def training(bench: Bench) -> Iterator[Figure]:
 
 
 def reading(bench: Bench) -> Iterator[Figure]:
-    """Reading 10 million synthetic rows that name no city."""
-    cost = command("inspect", bench.log("no-cities"))
-    yield cost.figure("Command: inspect", most=60)
+    """Reading 10 million synthetic rows that name no city, with every cell quoted."""
+    cost = command("inspect", bench.log("quoted"))
+    yield cost.figure("Command: inspect", most=20)
     yield Figure("Its peak memory", cost.gigabytes, "GB", " ".join(re.findall(r"Read [\d,]+ rows.*", cost.messages)), 4)
 
 
@@ -181,6 +181,7 @@ PARTS: dict[str, Callable[[Bench], Iterator[Figure]]] = {
     "scale": scale,
     "workers": workers,
     "hundred-million": hundred_million,
+    "growth": growth,
     "metropolis": metropolis,
     "shortlist": shortlist,
     "indexing": indexing,

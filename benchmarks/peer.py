@@ -3,10 +3,12 @@
 import subprocess
 import sys
 from collections.abc import Iterator
+from itertools import product
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+import polars as pl
 
 import uptdnet
 from benchmarks.inputs import Bench, history_of, largest_city, requests_at
@@ -88,9 +90,14 @@ def _with_later_checkins(benchmark: Benchmark) -> list[dict[str, Any]]:
 
 def _speeds(
     bench: Bench, how: str, model: uptdnet.Recommender, requests: list[dict[str, Any]], singles: np.ndarray
-) -> tuple[Figure, Figure]:
+) -> tuple[Figure, Figure, Figure]:
+    list(
+        model.recommend_many({"city": each} for each in model.cities)
+    )  # The peer's clock, too, starts after its setup.
     one = latency(f"One request, {how}", model.recommend, [requests[each] for each in singles], 2 * bench.seconds)
-    return one, rate(f"Batch, {how}", model, requests)
+    table = pl.DataFrame(requests, infer_schema_length=None)
+    as_table = Figure(f"Table, {how}", len(table) / timed(model.recommend_table, table)[1], "a second")
+    return one, rate(f"Batch, {how}", model, requests), as_table
 
 
 def compare(bench: Bench) -> Iterator[Figure]:
@@ -106,10 +113,9 @@ def compare(bench: Bench) -> Iterator[Figure]:
     yield Figure("Fit", fit_seconds, "s", f"{len(train):,} check-ins; single requests go to {name}")
     # The peer's histories are built before its clock starts. The like of that is a model that has them stored.
     whole = uptdnet.load(bench.fitted("gowalla")[0])
-    one, batch = _speeds(bench, "stored history", whole, requests_at(benchmark.log, benchmark.asked), singles)
-    yield from (one, batch)
-    sending = _with_later_checkins(benchmark)
-    yield from _speeds(bench, "later check-ins sent", uptdnet.Recommender(fitted, train), sending, singles)
+    stored = _speeds(bench, "stored history", whole, requests_at(benchmark.log, benchmark.asked), singles)
+    sent = _speeds(bench, "sent history", uptdnet.Recommender(fitted, train), _with_later_checkins(benchmark), singles)
+    yield from (*stored, *sent)
     runs = {bench.model: [rank_targets(benchmark, fitted)]}
 
     found = _ask_peer(bench, benchmark, queries, singles)
@@ -120,8 +126,12 @@ def compare(bench: Bench) -> Iterator[Figure]:
     yield Figure("SASRec: its network alone", 1000 * float(found["bare_seconds"]), "ms", "tensors in, top ten out")
     yield Figure("SASRec: batch", peer_batch, "a second", "one call for each city")
     yield Figure("Faster than SASRec: fit", peer_fit / fit_seconds, "times", "goal 40", least=20)
-    yield Figure("Faster than SASRec: one request", peer_one / one.value, "times", "goal 100; stored history", least=40)
-    yield Figure("Faster than SASRec: batch", batch.value / peer_batch, "times", "goal 8; stored history", least=4)
+    yield Figure(
+        "Faster than SASRec: one request", peer_one / stored[0].value, "times", "goal 100; stored history", least=40
+    )
+    for each, least in (*product(stored[1:], [4]), *product(sent[1:], [2])):
+        title = f"Faster than SASRec: {each.name.lower()}"
+        yield Figure(title, each.value / peer_batch, "times", f"goal {2 * least}", least=least)
 
     runs["SASRec"] = [rank_targets(benchmark, Sasrec(found, queries).fit(train))]
     figures = summarise(benchmark, runs)["models"]

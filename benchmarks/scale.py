@@ -10,7 +10,7 @@ import uvloop
 
 import uptdnet
 from benchmarks.inputs import Bench, visitors_requests
-from benchmarks.measure import Figure, command
+from benchmarks.measure import Cost, Figure, command
 from benchmarks.serving import Connection, Server, http, serving
 
 
@@ -62,3 +62,27 @@ def hundred_million(bench: Bench) -> Iterator[Figure]:
     yield Figure("Its peak memory", cost.gigabytes, "GB", "goal 4", most=8)
     yield Figure("Model file", path.stat().st_size / 1e6, "MB")
     yield command("recommend", path, "--city=Lisbon", "--user=u1000-0").figure("Command: recommend")
+
+
+def _costs(bench: Bench, size: dict[str, int]) -> dict[str, Cost]:
+    rows = uptdnet.synthetic_checkins(**size, seed=3)
+    rows.write_parquet(log := bench.work / "all.parquet")
+    rows.filter(rows["time"] < rows["time"].quantile(0.98)).write_parquet(early := bench.work / "early.parquet")
+    model = bench.work / "early.uptd"
+    return {
+        "fit": command("fit", early, "--output", model, "--force"),
+        "evaluate": command("evaluate", log, "--model", bench.model),
+        "compare": command("compare", model, model, "--on", log),
+    }
+
+
+def growth(bench: Bench) -> Iterator[Figure]:
+    """What ten times as many of one thing cost, from 50,000 check-ins by 500 users at 5,000 places in 10 cities."""
+    size = {"checkins": 50_000, "users": 500, "places": 5_000, "cities": 10}
+    size = {name: max(each // 25, 2) for name, each in size.items()} if bench.smoke else size
+    base = _costs(bench, size)
+    for name in size:
+        for job, cost in _costs(bench, size | {name: 10 * size[name]}).items():
+            memory = cost.gigabytes / base[job].gigabytes
+            detail = f"{base[job].seconds:.1f} s to {cost.seconds:.1f} s; {memory:.1f} times the memory"
+            yield Figure(f"{job}, ten times the {name}", cost.seconds / base[job].seconds, "times", detail, most=12)
