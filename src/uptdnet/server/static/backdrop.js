@@ -31,6 +31,7 @@ function writeNames(pen, dots) {
   for (const { left, top, place } of dots.filter((dot) => OUTINGS.includes(dot.place.kind))) {
     const box = L.bounds([left + 7, top - 7], [left + 7 + pen.measureText(placeName(place)).width, top + 7]);
     if (!tile.contains(box) || taken.some((other) => other.pad(0.5).intersects(box))) continue;
+    if (dots.some((dot) => box.contains([dot.left, dot.top]))) continue;
     pen.fillText(placeName(place), box.min.x, top);
     if (taken.push(box) === NAMES_A_TILE) return;
   }
