@@ -63,7 +63,8 @@ def test_a_visitor_goes_by_list_pin_and_dot_and_a_double_click_makes_no_second_s
     walked = []
     for target in (page.locator("#suggestions button").nth(2), page.locator("#map .pin").nth(2)):
         walked.append(page.listed[2])
-        target.hover()
+        box = target.bounding_box()  # `hover` would scroll the map from under a pin that is still growing.
+        page.mouse.move(box["x"] + box["width"] / 2, box["y"] + box["height"] / 2)
         for click in (1, 2):  # The answer to the first has come before the second.
             page.mouse.down(click_count=click)
             page.mouse.up(click_count=click)
