@@ -107,7 +107,12 @@ def test_stays_are_learned_by_place_and_assumed_where_the_log_is_silent(plan):
         [stop] = plan(stops=1, include=[poi])
         return (at(stop.leave) - at(stop.arrive)).total_seconds() / 60
 
-    assert minutes("cafe 1") <= 30 and minutes("cafe 0") >= 120 and minutes("museum 2") == 90
+    assert minutes("cafe 1") <= 30 and minutes("cafe 0") >= 100 and minutes("museum 2") == 90
+
+
+def test_a_log_of_a_check_in_every_four_hours_does_not_make_each_stay_that_long(log):
+    day = uptdnet.fit(log, "popular").plan(city="Lisbon", time="2025-03-01T10:00", until="2025-03-01T21:00", stops=6)
+    assert not day.notes and all(at(each.leave) - at(each.arrive) <= timedelta(minutes=90) for each in day)
 
 
 def test_filters_hold(plan):

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from pydantic_core import to_json
 
 from uptdnet.data.kinds import label
-from uptdnet.recommender.request import NUMBER, Basis, Id, Moment, Request
+from uptdnet.recommender.request import NUMBER, Basis, Id, Moment, Request, documented
 from uptdnet.text import printable, table
 
 MAX_STOPS = 20
@@ -48,58 +48,81 @@ class PlanRequest(Request):
 
 
 PlanRequestLike: TypeAlias = PlanRequest | Mapping[str, Any] | str | bytes
-_Km: TypeAlias = Annotated[float, Field(description="In a straight line from the point before.")]
-_Local: TypeAlias = Annotated[str, Field(description="ISO 8601, with the city's offset.")]
 
 
+@documented
 @dataclass(slots=True)
 class Stop:
     poi: str
+    """The place's id."""
     name: str | None
     category: str | None
     kind: str | None
     lat: float
     lon: float
-    km: _Km
-    arrive: _Local
-    leave: _Local
-    new: Annotated[bool, Field(description="Whether the user has never been there.")]
+    km: float
+    """In a straight line from the point before."""
+    arrive: str
+    """ISO 8601, with the city's offset."""
+    leave: str
+    """ISO 8601, with the city's offset."""
+    new: bool
+    """Whether it is absent from the user's history."""
     reasons: list[str]
+    """Up to three, in words to show to the user. A meal's first is its name."""
 
     @property
     def title(self) -> str:
         return self.name or (f"{label(self.category)} ({self.poi})" if self.category else self.poi)
 
 
+@documented
 @dataclass(slots=True)
 class Point:
     """Where and when a plan starts or ends."""
 
-    poi: Annotated[str | None, Field(description="Null for the position given as `near`.")]
+    poi: str | None
+    """Null for the position given as `near`."""
     name: str | None
     lat: float
     lon: float
-    km: _Km
-    time: _Local
+    km: float
+    """In a straight line from the point before."""
+    time: str
+    """When to set out, or when the end is reached, with the city's offset."""
 
 
+@documented
 @dataclass(slots=True)
 class Plan:
     """The stops in order, and what the plan rests on."""
 
-    stops: Annotated[list[Stop], Field(description="Neither the start nor the end is among them.")]
+    stops: list[Stop]
+    """Neither the start nor the end is among them."""
     start: Point | None
+    """Null if the request has neither `start` nor `near`."""
     end: Point | None
-    km: Annotated[float, Field(description="In all, in straight lines.")]
+    """Null if the request has none."""
+    km: float
+    """In all, in straight lines."""
     travel: Travel
+    """The way of travel."""
     city: str
-    time: Annotated[str, Field(description="From when it was planned, with the city's offset.")]
+    """The city, as the model spells it."""
+    time: str
+    """From when it was planned, with the city's offset."""
     basis: Basis
+    """Which history the plan rests on."""
     known_user: bool
+    """Whether the model has stored this user."""
     checkins: int
+    """How many check-ins that history holds."""
     notes: list[str]
+    """Likely slips in the request, and where custom gave way to a wish."""
     mode: Literal["suggest", "predict"]
+    """The question that was answered."""
     model: str
+    """The model's id."""
 
     def __iter__(self) -> Iterator[Stop]:
         return iter(self.stops)

@@ -13,6 +13,7 @@ from uptdnet.planner.travel import travel_minutes
 _SHORTEST, _LONGEST = 10, 270
 _PEOPLE_OF_A_SUBKIND, _PEOPLE_OF_A_PLACE = 10, 4  # So many weigh as much as what would be assumed without them.
 _NEXT_STOP_KM, _DEVIATIONS_BELOW = 10, 0.4
+_PLAUSIBLE_EXCESS = 0.2  # of the logarithm of all stays, over the customary ones
 
 
 def _log_minutes(visits: Visits) -> tuple[Floats, Bools]:
@@ -23,25 +24,30 @@ def _log_minutes(visits: Visits) -> tuple[Floats, Bools]:
     return np.log(minutes.clip(_SHORTEST)), known
 
 
-def _typical(people: Array, total: Array, squares: Array, assumed: Floats, strength: float) -> Floats:
+def _low_mean(people: Array, total: Array, squares: Array) -> Floats:
     """From sums of logarithms over people. An untold stop only ever lengthens a gap, so this is below their mean."""
-    mean = total / np.maximum(people, 1e-9)
-    low = mean - _DEVIATIONS_BELOW * np.sqrt(np.maximum(squares / np.maximum(people, 1e-9) - mean**2, 0))
-    learned = (people * low + strength * assumed) / (people + strength)
-    return np.asarray(np.where(people >= FEWEST_PEOPLE, learned, assumed))
+    mean, square = (each / np.maximum(people, 1e-9) for each in (total, squares))
+    return np.asarray(mean - _DEVIATIONS_BELOW * np.sqrt(np.maximum(square - mean**2, 0)))
 
 
-def _by_subkind(index: Index) -> Floats:
-    """Over all cities."""
-    logs, known = _log_minutes(stats := index.categories)
-    people, total, squares = (stats.by_subkind(stats.count(known * logs**power)) for power in range(3))
-    return _typical(people, total, squares, np.log(customs.MINUTES), _PEOPLE_OF_A_SUBKIND)
+def _drawn_towards(assumed: Floats, strength: float, learned: Floats, people: Array) -> Floats:
+    weight = np.where(people + 1e-6 >= FEWEST_PEOPLE, people / (people + strength), 0)
+    return np.asarray(assumed + weight * (learned - assumed))
+
+
+def _by_subkind(index: Index) -> tuple[Floats, float]:
+    """Over all cities. Where people check in only every few hours, all gaps are too long: the second is by how much."""
+    (logs, known), assumed = _log_minutes(stats := index.categories), np.log(customs.MINUTES)
+    sums = [stats.by_subkind(stats.count(known * logs**power)) for power in range(3)]
+    people, learned = sums[0], _low_mean(*sums)
+    excess = max(float(people @ (learned - assumed) / (people.sum() + _PEOPLE_OF_A_SUBKIND)) - _PLAUSIBLE_EXCESS, 0)
+    return _drawn_towards(assumed, _PEOPLE_OF_A_SUBKIND, learned - excess, people), excess
 
 
 def stay_minutes(index: Index, number: int) -> Floats:
     """By slot, drawn towards its subkind's. Each person counts once."""
-    logs, known = _log_minutes(city := index.city(number))
+    (logs, known), (assumed, excess) = _log_minutes(city := index.city(number)), index.derived(_by_subkind)
     share = known / np.maximum(np.bincount(city.pair, known), 1)[city.pair]
-    people, total, squares = (np.bincount(city.slot, share * logs**power, city.size) for power in range(3))
-    assumed = index.derived(_by_subkind)[city.layout.subkind]
-    return np.asarray(np.exp(_typical(people + 1e-6, total, squares, assumed, _PEOPLE_OF_A_PLACE)))
+    sums = [np.bincount(city.slot, share * logs**power, city.size) for power in range(3)]
+    learned = _drawn_towards(assumed[city.layout.subkind], _PEOPLE_OF_A_PLACE, _low_mean(*sums) - excess, sums[0])
+    return np.asarray(np.exp(learned))
