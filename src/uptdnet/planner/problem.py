@@ -17,7 +17,8 @@ from uptdnet.planner.travel import travel_minutes
 from uptdnet.ranking.lists import CATEGORY, NAME, groups_of
 
 # All in the worth of an hour at a very good place.
-_HOUR_OF_TRAVEL, _HOUR_OF_WAITING, _MEAL = 0.45, 0.35, 0.7
+_HOUR_OF_TRAVEL, _HOUR_OF_WAITING, _MEAL = 0.5, 0.35, 0.7
+_ZIGZAG = 6.0  # It is felt beside the length of the whole way, however short that is.
 _LONG_LEG = 25  # minutes, at which a leg costs twice as much a minute
 _SAME_KIND, _SAME_SUBKIND, _SAME_CATEGORY, _IN_A_ROW = 0.08, 0.25, 0.2, 0.25  # of the lesser of two stops' worth
 _TOO_MUCH = 10.0  # for a second branch of a chain
@@ -55,7 +56,7 @@ def problem_of(brief: Brief, candidates: Candidates, leeway: Leeway) -> Problem:
     request, day, (slots, merit, named) = brief.request, brief.day, candidates
     minutes = day.index.derived(stay_minutes, day.city)[slots]
     stay = np.maximum(np.rint(minutes * (_HURRIED if leeway.short_stays else 1) / STEP_MINUTES), 2).astype(np.int32)
-    travel = travel_minutes(brief.km_between(slots), request.travel)
+    travel = travel_minutes(km := brief.km_between(slots), request.travel)
     cost: Floats = _HOUR_OF_TRAVEL * travel / 60 * (1 + travel / _LONG_LEG)
     has_hours, there = day.stated(slots)
     if request.mode == "suggest":
@@ -79,6 +80,8 @@ def problem_of(brief: Brief, candidates: Candidates, leeway: Leeway) -> Problem:
         next_meal=day.next_meal(),
         steps=np.ceil(travel / STEP_MINUTES).astype(np.int32),
         cost=cost.astype(np.float32),
+        km=km.astype(np.float32),
+        zigzag=_ZIGZAG * (request.mode == "suggest"),
         overlap=overlap.astype(np.float32),
         category=day.index.places.city(day.city).category[slots],
         of_a_category=request.max_per_category or brief.most_stops,

@@ -13,6 +13,7 @@ from uptdnet.compiled import compiled, helper
 
 WISH = 1_000.0  # What a place that must be included is worth, and a tenth of it each stop that was asked for.
 _HOTTEST, _COLDEST = 0.35, 0.02  # A good stop of an hour is worth about 1.
+_SHORT_ROUTE_KM = 0.3
 _ROUNDS, _MOVES_A_STOP = 4, 1_100
 _STOPS_IF_OPEN = 20  # A search for the number of stops too is as hard as one for so many.
 
@@ -25,12 +26,27 @@ class Problem(NamedTuple):
     next_meal: Ints  # by step: after a meal that begins then, when the next one may
     steps: Ints  # (node, node) of travel
     cost: Floats  # (node, node) of going straight from one to the other
+    km: Floats  # (node, node)
+    zigzag: float  # the cost of a route whose whole length a better order would save
     overlap: Floats  # (candidate, candidate): what is lost by having both
     category: Ints  # by candidate
     of_a_category: int  # at most
     waiting: float  # the cost of a step
     stops: int  # how many were asked for, or 0
     most: int
+
+
+@helper
+def _zigzag(km: Floats, route: Ints, count: int) -> float:
+    """The share of the way that reversing one part of the route would save, at best."""
+    start, end, length, saving = len(km) - 2, len(km) - 1, _SHORT_ROUTE_KM, 0.0
+    for first in range(count):
+        before, one = route[first - 1] if first else start, route[first]
+        length += km[before, one]
+        for last in range(first + 1, count):
+            other, after = route[last], route[last + 1] if last + 1 < count else end
+            saving = max(saving, km[before, one] + km[other, after] - km[before, other] - km[one, after])
+    return float(saving / length)
 
 
 @helper
@@ -57,7 +73,9 @@ def _follow(problem: Problem, route: Ints, count: int, begun: Ints) -> float:
             return -math.inf
         begun[stop], time, at = begin, begin + problem.stay[place], place
     end = len(problem.stay) + 1
-    return total - problem.cost[at, end] if time + problem.steps[at, end] <= last else -math.inf
+    if time + problem.steps[at, end] > last:
+        return -math.inf
+    return total - float(problem.cost[at, end]) - problem.zigzag * _zigzag(problem.km, route, count)
 
 
 @helper
