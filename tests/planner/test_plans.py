@@ -65,7 +65,7 @@ def test_every_plan_can_be_done(model, lisbon, begin, hours, stops, travel, mode
     try:
         plan = model.plan(city="Lisbon", user=user, time=begin, until=until, **wishes)
     except UptdnetError as error:
-        assert error.field in ("stops", "until", "include", "end")
+        assert error.field in ("stops", "until", "include", "start", "end")
         return
     assert len(set(pois(plan))) == len(plan) == (stops or len(plan)) > 0
     assert set(include) <= set(pois(plan)) and not {start, end, "gone", "flat"} & set(pois(plan))
@@ -157,6 +157,7 @@ def test_what_the_request_names_is_planned_and_custom_gives_way_with_a_note(plan
         ({"stops": 2, "include": ["bar 1"], "kinds": ["sights"]}, "include", "of other kinds"),
         ({"stops": 2, "include": ["park 1"], "start": "park 1"}, "include", "the start or the end"),
         ({"stops": 1, "include": ["park 1", "park 2"]}, "include", "include has 2 places, and stops is 1"),
+        ({"stops": 2, "near": {"lat": 0, "lon": 0}}, "near", "near is 4,40"),
         ({"stops": 2, "start": "hotle 0"}, "start", "The nearest ids: hotel 0"),
         ({"stops": 9, "until": "2025-03-01T11:30"}, "stops", "of the 9 stops fit between 10:00 and 11:30"),
         ({"stops": 5, "categories": ["Park"]}, "stops", "only 4 places pass the filters"),
