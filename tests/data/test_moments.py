@@ -13,7 +13,7 @@ from hypothesis import strategies as st
 from uptdnet import UptdnetError
 from uptdnet.data.clock import to_time
 from uptdnet.data.moments import read_moment
-from uptdnet.data.reading.times import add_days, read_times
+from uptdnet.data.reading.times import read_times, with_days
 
 
 @pytest.mark.parametrize(
@@ -110,9 +110,14 @@ def mistyped(draw):
     return text[:at] + draw(st.text("0126-+:.,TZe ", max_size=1)) + text[at + draw(st.integers(0, 2)) :]
 
 
+def read_column(texts, order):
+    rows = read_times(pl.Series(texts))
+    return rows.select(with_days(rows["day"], order, []), "zoned")
+
+
 def in_a_log(text):
     try:
-        time, zoned = add_days(read_times(pl.Series([text])), None, []).row(0)
+        time, zoned = read_column([text], None).row(0)
     except UptdnetError:
         return None
     return None if time is None else (time, zoned)
@@ -136,6 +141,4 @@ def test_a_log_reads_what_a_request_does(text):
 @given(st.lists(st.builds(datetime.strftime, MOMENTS, PATTERNS.filter(lambda each: "%m/" not in each)), min_size=1))
 def test_a_column_of_mixed_spellings_reads_as_its_cells_do(texts):
     texts = [each for each in texts if in_a_log(each)] or ["2025-03-01"]
-    assert add_days(read_times(pl.Series(texts)), "dmy", [])["time"].to_list() == [
-        to_time(read_moment(t)) for t in texts
-    ]
+    assert read_column(texts, "dmy")["time"].to_list() == [to_time(read_moment(t)) for t in texts]

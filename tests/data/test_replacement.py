@@ -8,7 +8,11 @@ import pytest
 import uptdnet
 from uptdnet import UptdnetError
 from uptdnet.data.clock import DAY
-from uptdnet.data.replacement import check_replacement, replaced_log
+from uptdnet.data.replacement import check_replacement, extent_of, replaced_log
+
+
+def check(old, new):
+    check_replacement(extent_of(old), extent_of(new), "m.uptd")
 
 
 def between(log, first, last):
@@ -23,13 +27,13 @@ def with_a_wrong_date(log):
 def test_a_far_smaller_log_is_refused(log):
     half = log.select(log.user % 2 == 0)
     with pytest.raises(UptdnetError, match=f"has {len(half):,} check-ins.* m.uptd has {len(log):,}.*--force"):
-        check_replacement(log, half, "m.uptd")
+        check(log, half)
 
 
 @pytest.mark.parametrize("spoil", [lambda log: log, with_a_wrong_date])
 def test_a_far_older_log_is_refused(log, spoil):
     with pytest.raises(UptdnetError, match=r"ends around \d{4}-.* around \d{4}-"):
-        check_replacement(between(log, 0.2, 1), spoil(between(log, 0, 0.8)), "m.uptd")
+        check(between(log, 0.2, 1), spoil(between(log, 0, 0.8)))
 
 
 def test_ordinary_refits_pass(log):
@@ -41,7 +45,7 @@ def test_ordinary_refits_pass(log):
         (log.with_rows(log.user < 20), log.select(log.user < 20)),
         (log.with_rows(log.user < 0), log),
     ]:
-        check_replacement(old, new, "m.uptd")
+        check(old, new)
 
 
 def test_a_missing_or_broken_file_is_no_obstacle(write, tmp_path):

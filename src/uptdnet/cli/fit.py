@@ -24,7 +24,7 @@ def fit(
     ] = False,
 ) -> None:
     """Learn from a log, and write a model file."""
-    from uptdnet.data.replacement import check_replacement, replaced_log
+    from uptdnet.data.replacement import check_replacement, extent_of, replaced_log
     from uptdnet.data.stored import check_destination
     from uptdnet.live.merging import with_store
     from uptdnet.models.registry import make_model
@@ -32,11 +32,13 @@ def fit(
 
     unfitted = make_model(model, **settings_from(settings))
     check_destination(output)
+    old = None if force else replaced_log(output)
+    # The store counts on both sides, so that its deletions explain a loss.
+    extent = extent_of(with_store(old, store) if store else old) if old else None
+    del old  # Reading needs the memory.
     log = read()
-    if not force and (old := replaced_log(output)):
-        # The store counts on both sides, so that its deletions explain a loss.
-        check_replacement(with_store(old, store) if store else old, log, output)
-        del old  # Training needs the memory.
+    if extent:
+        check_replacement(extent, extent_of(log), output)
     fitted = recommender.fit(log, unfitted, seed=seed, device=device)
     fitted.save(output)
     show(

@@ -1,13 +1,18 @@
 """From usable rows and their places to a `Log`."""
 
+from collections import Counter, defaultdict
+from collections.abc import Iterator
+
 import numpy as np
 import polars as pl
 
-from uptdnet.arrays import Array, Bools, Ints
+from uptdnet import progress
+from uptdnet.arrays import Array, Ints
 from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
 from uptdnet.data.log import Fixes, Log, repeats
+from uptdnet.data.reading.checkins import ROWS_AT_ONCE, Checkins
 from uptdnet.data.reading.layouts import DECLARED, MARKS, OTHER
 from uptdnet.data.regions import Regions
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
@@ -15,6 +20,7 @@ from uptdnet.data.zones import from_wall_clock, offsets_at
 
 # Where all but this share of the offsets agree with the place's zone, the rest are phones still on another clock.
 _STRAY_OFFSETS = 0.001
+_MARKS = pl.selectors.by_name(MARKS, require_all=False)
 
 
 def _array(values: pl.Series) -> Array:
@@ -90,65 +96,91 @@ def table_of(places: Places) -> pl.DataFrame:
     )
 
 
-def _fixes(rows: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regions | None) -> Fixes | None:
-    said = rows.to_frame().with_row_index("kept").join(disputes, on="row", maintain_order="left")
-    if not len(said):
+def _fixes(detail: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regions | None) -> Fixes | None:
+    rows = detail.is_in(disputes["detail"].implode()).arg_true()
+    if not len(rows):
         return None
-    kept, lat, lon = (_array(each) for each in (said["kept"].cast(pl.Int64), said["lat"], said["lon"]))
+    said = (
+        detail[rows].to_frame().join(disputes.select("detail", "lat", "lon", "city"), "detail", maintain_order="left")
+    )
+    kept, lat, lon = (_array(each) for each in (rows.cast(pl.Int64), said["lat"], said["lon"]))
     city = Column(*_numbered(said["city"]))
     return Fixes(rows=kept, lat=lat, lon=lon, city=city, cities_are_stated=stated, regions=regions)
 
 
-def _marks(rows: pl.DataFrame, order: pl.Series, repeated: Bools) -> dict[str, Column]:
-    """A check-in with repeats has the marks of the last one, so that the end of a session or trip is not lost."""
-    if not (names := [each for each in MARKS if each in rows and rows[each].count()]):
-        return {}
-    last = rows["row"].search_sorted(order.filter(np.append(~repeated[1:], True)))
-    return {each: Column(*_numbered(rows[each].gather(last))) for each in names}
-
-
-def _times(
-    rows: pl.DataFrame, zone: Ints, zones: list[str], timezone: str | None, notes: list[str]
-) -> tuple[Ints, Ints]:
-    """Each row's time in UTC, and its offset: the one given, or else that of the place's zone."""
-    time, wall = _array(rows["time"]), ~rows["zoned"].to_numpy()
-    has_offset, given = rows["offset"].is_not_null().to_numpy(), _array(rows["offset"].fill_null(0))
-    shown = time[wall]
-    if len(shown):
+def _with_zones(rows: pl.DataFrame, zone: Ints, zones: list[str], timezone: str | None) -> pl.DataFrame:
+    """With the `usual` offset of the place's zone, and with times in UTC but for those that their own offset places."""
+    time, wall, zone = _array(rows["time"]), ~rows["zoned"].to_numpy(), zone[rows["detail"].to_numpy()]
+    if len(shown := time[wall]):
         clocks = (np.zeros(len(shown), np.int32), [timezone]) if timezone else (zone[wall], zones)
         time[wall] = from_wall_clock(shown, *clocks)
+        rows = rows.with_columns(time=pl.when(_by_own_offset(timezone)).then("time").otherwise(pl.Series(time)))
+    return rows.with_columns(usual=offsets_at(time, zone, zones).astype(np.int16))
+
+
+def _by_own_offset(timezone: str | None) -> pl.Expr:
+    """An offset also tells the two passes of a repeated hour apart."""
+    return ~pl.col("zoned") & pl.col("offset").is_not_null() & (not timezone)
+
+
+def _times(rows: pl.LazyFrame, timezone: str | None, notes: list[str]) -> dict[str, pl.Expr]:
+    """Each row's time in UTC, and its offset: the one given, or else that of the place's zone."""
+    given, usual = pl.col("offset"), pl.col("usual").cast(pl.Int32)
+    walls, offsets = rows.select((~pl.col("zoned")).sum(), given.count()).collect().row(0)
+    if walls:
         taken = f"as {timezone}" if timezone else "as local time at the place; if they are not, give --timezone"
-        notes.append(f"{len(shown):,} times have no zone and were taken {taken}.")
+        notes.append(f"{walls:,} times have no zone and were taken {taken}.")
     elif timezone:
         notes.append(
             "Every time has a zone of its own, so --timezone changed nothing. If it is wrong, add --local-times."
         )
-    offset = offsets_at(time, zone, zones)
-    if not has_offset.any():
+    if not offsets:
         notes.append("Local hours come from each place's time zone.")
-        return time, offset
-    source = rows["source"].to_numpy()
-    turned = 2 * np.bincount(source, has_offset & (given == -offset) & (offset != 0)) > np.bincount(source, has_offset)
-    if turned.any():
-        given = np.where(turned[source], -given, given)
+        return {"time": pl.col("time"), "offset": usual}
+    opposite = rows.group_by("source").agg(turned=2 * ((given == -usual) & (usual != 0)).sum() > given.count())
+    if len(turned := opposite.filter("turned").collect()["source"]):
+        given = pl.when(pl.col("source").is_in(turned.implode())).then(-given).otherwise(given)
         notes.append("The offsets count behind UTC, as JavaScript's do, so their sign was turned.")
-    if not timezone:  # An offset also tells the two passes of a repeated hour apart.
-        time[wall] = np.where(has_offset[wall], shown - given[wall].astype(np.int64) * MINUTE, time[wall])
-    differing = np.count_nonzero(has_offset & (given != offset))
-    if 0 < differing <= _STRAY_OFFSETS * has_offset.sum():
+    time = pl.col("time") - pl.when(_by_own_offset(timezone)).then(given.cast(pl.Int64) * MINUTE).otherwise(0)
+    differing = rows.select((given != usual).sum()).collect().item()
+    if 0 < differing <= _STRAY_OFFSETS * offsets:
         notes.append(
             f"Local hours come from the offset column, but for {differing:,} rows at odds with the place's zone."
         )
-        return time, offset
+        return {"time": time, "offset": usual}
     notes.append(
         "Local hours come from the offset column"
         + (f", which differs from the place's time zone in {differing:,} rows." if differing else ".")
     )
-    return time, np.where(has_offset, given, offset)
+    return {"time": time, "offset": given.fill_null(usual)}
+
+
+def _by_users(rows: Checkins, users: pl.DataFrame, times: dict[str, pl.Expr]) -> Iterator[pl.DataFrame]:
+    """The rows with their users' numbers, a range of users at a time. Each range takes the memory that rows give up."""
+    range_of = ((users["len"].cum_sum() - 1) // ROWS_AT_ONCE).to_numpy()
+    ranges = defaultdict(list)
+    for part in rows.drained():
+        user = positions(part["user"], users["user"])
+        part = part.select("detail", _MARKS, **times, user=user, range=range_of[user])
+        for key, piece in part.partition_by("range", as_dict=True, include_key=False).items():
+            ranges[key].append(piece)
+    for key in progress.track(sorted(ranges), "Ordering check-ins"):
+        yield pl.concat(ranges.pop(key), rechunk=True)
+
+
+def _ordered(rows: pl.DataFrame, rank: Ints, dropped: Counter[str]) -> pl.DataFrame:
+    """Without repeats. A check-in has the marks of its last one, so that the end of a session or trip is not lost."""
+    rows = rows.with_columns(id=rank[rows["detail"].to_numpy()]).sort("user", "time", "id", "offset")
+    place, time, user = (rows[each].to_numpy() for each in ("id", "time", "user"))
+    repeated = repeats(place, time, user)
+    exact = int(np.count_nonzero(repeated[1:] & (time[1:] == time[:-1])))
+    dropped.update({"exact repeat": exact, "repeat within ten minutes": int(repeated.sum()) - exact})
+    marks = (each.filter(np.append(~repeated[1:], True)) for each in rows.select(_MARKS))
+    return rows.drop("id").filter(~repeated).with_columns(marks)
 
 
 def build_log(
-    rows: pl.DataFrame,
+    rows: Checkins,
     table: pl.DataFrame,
     disputes: pl.DataFrame,
     regions: Regions | None,
@@ -156,34 +188,25 @@ def build_log(
     dropped: dict[str, int],
     notes: list[str],
 ) -> Log:
-    """`rows` has `row`, `source`, categorical `user` and `poi`, `time`, `zoned` and `offset`. See `place_table`."""
+    """Uses up `rows`, which are all usable. See `place_table` for `table` and `disputes`."""
     table = table.with_columns(id=pl.col("poi").cast(pl.String)).sort("city", "id")
-    places, place = build_places(table), positions(rows["poi"], table["poi"])
-    users = rows.select(pl.col("user").unique()).with_columns(id=pl.col("user").cast(pl.String)).sort("id")
-    time, offset = _times(rows, places.zone[place], places.zones.ids, timezone, notes)
-    ordered = pl.DataFrame(
-        {
-            "user": positions(rows["user"], users["user"]),
-            "time": time,
-            "id": table["id"].rank("ordinal").gather(place),
-            "offset": offset,
-            "place": place,
-            "row": rows["row"],
-        }
-    ).sort("user", "time", "id", "offset")
-    user, time, offset, place = (ordered[each].to_numpy() for each in ("user", "time", "offset", "place"))
-    repeated = repeats(place, time, user)
-    exact = int(np.count_nonzero(repeated[1:] & (time[1:] == time[:-1])))
-    repeat_counts = {"exact repeat": exact, "repeat within ten minutes": int(repeated.sum()) - exact}
+    found = rows.details.select("poi").join(table.with_row_index("place"), "poi", "left", maintain_order="left")
+    places, place = build_places(table), _array(found["place"].fill_null(0).cast(pl.Int32))  # by detail
+    zone, rank = places.zone[place], _array(table["id"].rank("ordinal"))[place]
+    rows.update(lambda part: _with_zones(part, zone, places.zones.ids, timezone))
+    users = rows.rows.lazy().group_by("user").len().with_columns(id=pl.col("user").cast(pl.String)).sort("id").collect()
+    times, counts = _times(rows.rows.lazy(), timezone, notes), Counter(dropped)
+    ordered = pl.concat(_ordered(each, rank, counts) for each in _by_users(rows, users, times))
     return Log(
         users=Vocabulary(users["id"]),
         places=places,
-        user=user[~repeated],
-        place=place[~repeated],
-        time=time[~repeated],
-        offset=offset[~repeated],
-        fixes=_fixes(ordered["row"].filter(~repeated), disputes, table["has_city"].any(), regions),
-        marks=_marks(rows, ordered["row"], repeated),
-        dropped=dropped | {reason: count for reason, count in repeat_counts.items() if count},
+        fixes=_fixes(ordered["detail"], disputes, table["has_city"].any(), regions),
+        marks={each.name: Column(*_numbered(each)) for each in ordered.select(_MARKS) if each.count()},
+        # One column at a time is held twice.
+        time=_array(ordered.drop_in_place("time")),
+        place=place[ordered.drop_in_place("detail").to_numpy()],
+        user=_array(ordered.drop_in_place("user")),
+        offset=_array(ordered.drop_in_place("offset")),
+        dropped=dict(+counts),
         notes=tuple(notes),
     )

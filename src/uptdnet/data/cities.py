@@ -9,6 +9,7 @@ from pykdtree.kdtree import KDTree
 
 from uptdnet.data.geo import distance_km, to_xyz
 from uptdnet.data.metros import metro_names, nearest_towns
+from uptdnet.data.positions import median
 from uptdnet.data.regions import Regions
 
 SAME_CITY_KM = 50  # A place without a city takes that of a place this near.
@@ -23,7 +24,7 @@ def _plain(name: str) -> str:
     return _ACCENT_OR_SPACE.sub("", unicodedata.normalize("NFD", name.casefold()))
 
 
-def _one_spelling(names: pl.Series) -> pl.Series:
+def one_spelling(names: pl.Series) -> pl.Series:
     """`São Paulo`, `SÃO  PAULO` and `SaoPaulo` are one city, under the spelling that most places have."""
     spellings = names.drop_nulls().value_counts(name="places").rows()
     chosen: dict[str, str] = {}
@@ -47,23 +48,26 @@ def _doubts(places: pl.DataFrame) -> list[str]:
     return []
 
 
-def fit_their_positions(rows: pl.DataFrame) -> bool:
-    """Whether nine in ten `poi` lie in their `city`: near its middle, where it names a town or is common to many."""
-    rows = rows.with_columns(_one_spelling(rows["city"].cast(pl.String)))
-    cities = rows.group_by("city").agg(pl.col("lat", "lon").median(), pl.col("user").n_unique())
+def fit_their_positions(places: pl.DataFrame, users: pl.DataFrame) -> bool:
+    """Whether nine in ten `poi` lie in their `city`: near its middle, where it names a town or is common to many.
+
+    Both frames have a `count` of users: `places` for each place and city, and `users` for each city.
+    """
+    middle = ((median(each) + median(each, upper=False)) / 2 for each in ("lat", "lon"))
+    cities = places.group_by("city").agg(middle).join(users, on="city")
     if not len(cities):
         return True
     lat, lon = cities["lat"].to_numpy(), cities["lon"].to_numpy()
     known = [
-        users >= _NOBODYS_OWN
+        count >= _NOBODYS_OWN
         or any(
             _plain(each).startswith(_plain(city)) or _plain(city).startswith(_plain(each)) for each in (metro, *towns)
         )
-        for city, users, metro, towns in zip(
-            cities["city"], cities["user"], metro_names(lat, lon), nearest_towns(lat, lon), strict=True
+        for city, count, metro, towns in zip(
+            cities["city"], cities["count"], metro_names(lat, lon), nearest_towns(lat, lon), strict=True
         )
     ]
-    places = rows.unique(["poi", "city"]).join(cities.with_columns(known=pl.Series(known)), on="city")
+    places = places.join(cities.with_columns(known=pl.Series(known)), on="city")
     km = distance_km(*(places[each].to_numpy() for each in ("lat", "lon", "lat_right", "lon_right")))
     return bool(np.mean(places["known"].to_numpy() & (km <= _METRO_KM)) >= 0.9)
 
@@ -73,18 +77,18 @@ def with_cities(places: pl.DataFrame, regions: Regions | None, notes: list[str],
     lat, lon = places["lat"].to_numpy(), places["lon"].to_numpy()
     if regions:
         notes.append("Cities are the regions given.")
-        return places.with_columns(city=_one_spelling(pl.Series(regions.names_at(lat, lon), dtype=pl.String)))
+        return places.with_columns(city=one_spelling(pl.Series(regions.names_at(lat, lon), dtype=pl.String)))
     city = places["city"]
     named, unnamed = city.is_not_null().arg_true().to_numpy(), city.is_null().arg_true().to_numpy()
     if not len(named):
         notes.append("Cities are metro areas found from the coordinates, with names from GeoNames.")
         return places.with_columns(city=pl.Series(metro_names(lat, lon)))
-    city = _one_spelling(city)
+    city = one_spelling(city)
     if len(unnamed):
         notes.append(f"{len(unnamed):,} places have no city, and took that of a place nearby or else their metro area.")
         km, nearest = KDTree(to_xyz(lat[named], lon[named])).query(to_xyz(lat[unnamed], lon[unnamed]))
         city = city.scatter(unnamed, city.gather(named[nearest]))
         if len(far := unnamed[km > SAME_CITY_KM]):
-            city = _one_spelling(city.scatter(far, metro_names(lat[far], lon[far])))
+            city = one_spelling(city.scatter(far, metro_names(lat[far], lon[far])))
     doubts += _doubts(places.with_columns(city))
     return places.with_columns(city)

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
 from typing import Any
 from zoneinfo import available_timezones
@@ -19,17 +20,19 @@ from uptdnet.data.databases import is_address
 from uptdnet.data.log import Log
 from uptdnet.data.moments import DATE_ORDERS
 from uptdnet.data.reading import rejects
+from uptdnet.data.reading.checkins import Checkins
 from uptdnet.data.reading.clashes import check_far_apart, part_restarted_ids
 from uptdnet.data.reading.declared import check_opening_hours, read_declared
 from uptdnet.data.reading.events import Events
 from uptdnet.data.reading.hours import check_hours, check_local_titles, set_clocks
-from uptdnet.data.reading.layouts import MARKS, Layout, Wanted, layout_named, plain
+from uptdnet.data.reading.layouts import Layout, Wanted, layout_named, plain
+from uptdnet.data.reading.members import without_members_own
 from uptdnet.data.reading.models import is_model, read_stored, stored_log
 from uptdnet.data.reading.places import check_not_swapped, place_table
 from uptdnet.data.reading.rows import USABLE, Fault, Origin, RowReader, blame
 from uptdnet.data.reading.sources import listed, path_of
 from uptdnet.data.reading.sql import refuse_stray_addresses, run_queries
-from uptdnet.data.reading.times import add_days, last_credible
+from uptdnet.data.reading.times import last_credible, with_days
 from uptdnet.data.regions import Regions
 from uptdnet.errors import UptdnetError, nearest_names
 
@@ -79,25 +82,33 @@ def _read_rows(
     chosen: Mapping[str, str],
     layout: Layout | None,
     events: Events,
-) -> tuple[pl.DataFrame, pl.DataFrame, list[pl.DataFrame]]:
+) -> tuple[Checkins, pl.DataFrame, list[pl.DataFrame]]:
     """The rows of the check-ins, those of the tables of places, and the places of each model file."""
     models = [source for source in sources if is_model(source)]
     required: tuple[str, ...] = ("poi", "time") if chosen.get("user") == "" else ("user", "poi", "time")
     required += () if places or models else ("lat", "lon")
     tables = [source for source in sources if not is_model(source)]
-    rows = reader.read(tables, Wanted(False, required, chosen, layout, geometry=True), events.columns)
-    stored = [read_stored(model, reader, chosen) for model in models]
-    if not (parts := [each for each in (rows, *(each for each, _ in stored)) if each is not None]):
+    stored: list[pl.DataFrame] = []
+    batches = reader.batches(tables, Wanted(False, required, chosen, layout, geometry=True), events.columns)
+    rows = Checkins.of(chain(batches, *(read_stored(model, reader, chosen, stored) for model in models)))
+    if not rows.parts:
         names = ", ".join(origin.table.name for origin in reader.origins) or "an empty list"
         raise UptdnetError(f"There are no check-ins in {names}. Give a log with at least one row.")
-    rows = events.mark(pl.concat(parts, how="diagonal"), reader.origins).with_row_index("row")
+    rows.update(events.marker(rows.rows, reader.origins))
     located = models or any(origin.fields.keys() & {"lat", "geometry"} for origin in reader.origins)
     required = ("poi",) if located else ("poi", "lat", "lon")
     listing = reader.read(places, Wanted(True, required, chosen, layout, geometry=True))
     reader.notes += _columns_used(reader.origins, chosen)
-    listing = rows.clear().drop("user", "time") if listing is None else listing
+    listing = rows.in_full(rows.rows.clear()).drop("user", "time") if listing is None else listing
     rows, listing = part_restarted_ids(rows, listing, reader.origins, reader.notes)
-    return rows, listing, [each for _, each in stored]
+    return rows, listing, stored
+
+
+def _finish_times(rows: Checkins, date_order: str | None, notes: list[str]) -> None:
+    time, unread = with_days(rows.rows["day"], date_order, notes), blame({Fault.TIME: pl.col("time").is_null()})
+    rows.update(lambda part: part.with_columns(time).drop("day").with_columns(unread))
+    future = blame({Fault.FUTURE: pl.col("time") > last_credible(rows.rows["time"])})
+    rows.update(lambda part: part.with_columns(future))
 
 
 def _finished(log: Log, all_public: bool, store: str | os.PathLike[str] | None) -> Log:
@@ -195,29 +206,34 @@ def read_checkins(
         reader, *run_queries(sources, places, query, places_query), chosen, layout, events
     )
     insisted = bool(chosen.keys() & {"lat", "lon", "geometry"})
-    for each in (rows, listing):
+    tables = [rows, *map(Checkins.of_places, [listing, *stored])]
+    for each in tables[:2]:
         doubts += check_not_swapped(each, reader.origins, insisted)
-    rows = add_days(rows, date_order, notes).with_columns(blame({Fault.TIME: pl.col("time").is_null()}))
-    rows = rows.with_columns(blame({Fault.FUTURE: pl.col("time") > last_credible(rows["time"])}))
+    _finish_times(rows, date_order, notes)
 
     progress.step("Finding places and cities")
-    rows, listing = (read_declared(each, reader.origins, doubts) for each in (rows, listing))
-    table, disputes = place_table(rows, listing, stored, reader.origins, doubts)
-    doubts += check_far_apart([rows, listing, *stored], table, reader.origins, insisted) + check_opening_hours(table)
+    distinct, listing = (read_declared(each, reader.origins, doubts) for each in (rows.distinct(), listing))
+    table, disputes = place_table(
+        distinct, listing, stored, lambda found: without_members_own(distinct, rows.rows, found, reader.origins, doubts)
+    )
+    doubts += check_far_apart(tables, table, reader.origins, insisted) + check_opening_hours(table)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")
     unknown, outside = (~pl.col("poi").is_in(each["poi"].implode()) for each in (table, within))
-    unplaced = blame({Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside})
-    marks = pl.selectors.by_name(MARKS, require_all=False)
-    rows = rows.select("row", "user", "poi", "time", "zoned", "offset", "source", "line", marks, unplaced)
-    dropped = rejects.account(rows, listing.with_columns(unplaced), reader.origins, rejected, max_rejected, doubts)
-    dates_alone = (rows["time"] % DAY == 0).all()
-    rows = set_clocks(rows, reader.origins, timezone, local_times, shift_hours, notes)
+    faults = {Fault.NO_POSITION: unknown, Fault.OUTSIDE: outside}
+    details = {fault: rows.details.select(holds.arg_true()).to_series().implode() for fault, holds in faults.items()}
+    unplaced = blame({fault: pl.col("detail").is_in(each) for fault, each in details.items()})
+    rows.update(lambda part: part.with_columns(unplaced))
+    listing = listing.with_columns(blame(faults))
+    dropped = rejects.account(rows.rows, listing, reader.origins, rejected, max_rejected, doubts)
+    dates_alone = all((part["time"] % DAY == 0).all() for part in rows.parts)
+    clocks = set_clocks(reader.origins, timezone, local_times, shift_hours, dates_alone, notes)
+    rows.update(lambda part: part.with_columns(clocks).drop("line").filter(USABLE))
     doubts += [] if local_times or shift_hours else check_local_titles(reader.origins)
     reader.origins.clear()  # They hold the files' bytes.
 
     progress.step("Ordering check-ins")
-    log = build_log(rows.filter(USABLE), within, disputes, areas, timezone, dropped, notes)
+    log = build_log(rows, within, disputes, areas, timezone, dropped, notes)
     doubts += [_DATES_ALONE] if dates_alone else check_hours(log)
     log = replace(log, notes=(*doubts, *log.notes))
     _announce(log, doubts)

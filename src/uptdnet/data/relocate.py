@@ -24,7 +24,7 @@ def located_by(log: Log, rows: Bools) -> Log:
     )
     is_fix, has_say, time = pl.col("lat").is_not_null() & pl.col("lon").is_not_null(), pl.col("has_say"), pl.col("time")
     is_first = ~(has_say & is_fix).any().over("poi") & (time == time.filter(is_fix).min().over("poi"))
-    said = said.with_columns(city=texts_of(fixes.city)).filter(has_say | is_first)
+    said = said.with_columns(city=texts_of(fixes.city), count=1).filter(has_say | is_first)
     positions = agreed_positions(said)
 
     before = table_of(log.places).with_columns(poi=pl.int_range(pl.len(), dtype=pl.Int32))

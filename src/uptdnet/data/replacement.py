@@ -3,6 +3,7 @@
 import os
 from contextlib import suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,10 +15,21 @@ from uptdnet.errors import UptdnetError
 _LEAST_SHARE, _MOST_DAYS_OLDER = 0.75, 7
 
 
+class Extent(NamedTuple):
+    """All that the check needs of a log, so that the old one and the new one are never in memory together."""
+
+    checkins: int
+    end: int
+
+
 def end_of(log: Log) -> int:
     """The time of the last check-in, but for those of a few users, whose clocks may be wrong."""
-    lasts = np.sort(log.time[np.diff(log.user, append=-1) != 0])
+    lasts = np.sort(log.time[log.user_starts[1:][np.diff(log.user_starts) > 0] - 1])
     return int(lasts[max(0, len(lasts) - 3 - len(lasts) // 1000)])
+
+
+def extent_of(log: Log) -> Extent:
+    return Extent(len(log), end_of(log) if len(log) else 0)
 
 
 def replaced_log(path: str | os.PathLike[str]) -> Log | None:
@@ -27,12 +39,12 @@ def replaced_log(path: str | os.PathLike[str]) -> Log | None:
     return None
 
 
-def check_replacement(old: Log, new: Log, path: str | os.PathLike[str]) -> None:
+def check_replacement(old: Extent, new: Extent, path: str | os.PathLike[str]) -> None:
     """Refuse to replace the model of `old`, at `path`, with one of a far smaller or far older log."""
-    if len(new) < _LEAST_SHARE * len(old):
-        found = f"has {len(new):,} check-ins, and the model in {path} has {len(old):,}"
-    elif len(old) and end_of(new) < end_of(old) - _MOST_DAYS_OLDER * DAY:
-        ends = [to_datetime(end_of(each)).date() for each in (new, old)]
+    if new.checkins < _LEAST_SHARE * old.checkins:
+        found = f"has {new.checkins:,} check-ins, and the model in {path} has {old.checkins:,}"
+    elif new.end < old.end - _MOST_DAYS_OLDER * DAY:
+        ends = [to_datetime(each.end).date() for each in (new, old)]
         found = f"ends around {ends[0]}, and that of the model in {path} around {ends[1]}"
     else:
         return

@@ -1,5 +1,6 @@
 """What a log holds, as plain data: its totals, its cities, and who travels where (the paper's Table 2)."""
 
+from collections import Counter
 from typing import TypedDict
 
 import numpy as np
@@ -54,27 +55,34 @@ class Summary(TypedDict):
     notes: list[str]
 
 
-def _distinct(group: Ints, member: Ints) -> Ints:
-    """How many different members each group has."""
-    width = int(member.max()) + 1
+def _distinct(keys: Ints) -> Ints:
     # Asked for counts, NumPy sorts. Otherwise it hashes, which is many times slower on millions of distinct values.
-    pairs, _ = np.unique(group.astype(np.int64) * width + member, return_counts=True)
-    return np.bincount(pairs // width)
+    return np.unique(keys, return_counts=True)[0]
 
 
 def flows(log: Log) -> list[Flow]:
     """The paper's Table 2: users, places and check-ins by home and visited city, the busiest pairs first."""
-    names = log.places.cities
-    pair = log.homes[log.user].astype(np.int64) * len(names) + log.city
-    pairs, checkins = np.unique(pair, return_counts=True)
-    group = np.searchsorted(pairs, pair)
-    users, pois = _distinct(group, log.user), _distinct(group, log.place)
-    home, city = np.divmod(pairs, len(names))
+    names, count = log.places.cities, len(log.places)
+    checkins, users, visited = Counter[int](), Counter[int](), np.empty(0, np.int64)
+
+    def add(counts: Counter[int], pairs: Ints) -> None:
+        counts.update(dict(zip(*(each.tolist() for each in np.unique(pairs, return_counts=True)), strict=True)))
+
+    def pair(home: Ints, city: Ints) -> Ints:
+        return home.astype(np.int64) * len(names) + city
+
+    for part in log.parts():
+        home = log.homes[part.user]
+        add(checkins, pair(home, part.city))
+        user, city = np.divmod(_distinct(pair(part.user, part.city)), len(names))
+        add(users, pair(log.homes[user], city))
+        visited = _distinct(np.append(visited, home.astype(np.int64) * count + part.place))
+    add(pois := Counter[int](), pair(visited // count, log.places.city[visited % count]))
     return [
         Flow(
-            home=names[home[n]], city=names[city[n]], users=int(users[n]), pois=int(pois[n]), checkins=int(checkins[n])
+            home=names[n // len(names)], city=names[n % len(names)], users=users[n], pois=pois[n], checkins=checkins[n]
         )
-        for n in np.argsort(-checkins, kind="stable")
+        for n in sorted(checkins, key=lambda n: (-checkins[n], n))
     ]
 
 
@@ -93,17 +101,19 @@ def summarise(log: Log) -> Summary:
     """Everything that `uptdnet inspect` shows. It names no place, and no user but an outlier account."""
     index, rows = Index(log), np.diff(log.user_starts)
     by_kind = np.bincount(index.places.kind % (len(KINDS) + 1), minlength=len(KINDS) + 1).tolist()
-    by_city = np.bincount(log.city, minlength=len(log.places.cities))
+    travel, by_city = flows(log), dict.fromkeys(log.places.cities.ids, 0)
+    for flow in travel:
+        by_city[flow["city"]] += flow["checkins"]
     return Summary(
         checkins=len(log),
         users=len(log.users),
         pois=len(log.places),
         categories=len(log.places.categories),
-        visitor_checkins=int(log.away.sum()),
+        visitor_checkins=sum(flow["checkins"] for flow in travel if flow["home"] != flow["city"]),
         first=to_iso(log.time.min()),
         last=to_iso(log.time.max()),
-        cities={log.places.cities[city]: int(by_city[city]) for city in np.argsort(-by_city, kind="stable")},
-        flows=flows(log),
+        cities=dict(sorted(by_city.items(), key=lambda each: -each[1])),
+        flows=travel,
         private_pois=int(np.count_nonzero(~index.public)),
         kinds={kind: count for kind, count in zip((*KINDS, "unknown"), by_kind, strict=True) if count},
         category_kinds=_categories(log.places),

@@ -103,8 +103,8 @@ class Merger:
             category=BEFORE_ITEM + pl.col("categories").list.join(BEFORE_ITEM)
         )
         stored = stored.cast({each: self._types[each] for each in ("city", "category", "name")})
-        rows = _usable(rows.with_columns(pl.col("private").cast(pl.Boolean))).with_row_index("row")
-        changed = place_table(rows, listing, [stored], [], [])[0].drop("has_city")
+        rows = _usable(rows.with_columns(pl.col("private").cast(pl.Boolean), count=1)).with_row_index("detail")
+        changed = place_table(rows, listing, [stored])[0].drop("has_city")
         # To close or rename a place is not to declare it a venue. To give its position is.
         listed = pl.concat([stored.filter("listed")["poi"], listing.drop_nulls("lat")["poi"]])
         changed = changed.with_columns(listed=pl.col("poi").is_in(listed.implode()), id=pl.col("poi").cast(pl.String))

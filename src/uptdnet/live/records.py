@@ -18,7 +18,7 @@ from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import DECLARED, OTHER, PLACE_FIELDS, Wanted, plain
 from uptdnet.data.reading.members import without_members_own
 from uptdnet.data.reading.rows import Fault, RowReader
-from uptdnet.data.reading.times import add_days
+from uptdnet.data.reading.times import with_days
 from uptdnet.errors import UptdnetError, nearest_names
 from uptdnet.live.changes import DETAILS
 
@@ -126,11 +126,12 @@ def _read(table: Any, of_places: bool, chosen: dict[str, str], notes: list[str])
     rows = reader.read([table], wanted, events.columns)
     if rows is None:
         return
-    rows = read_declared(events.mark(rows, reader.origins), reader.origins, notes)
+    rows = read_declared(events.marker(rows, reader.origins)(rows), reader.origins, notes)
     if not of_places:
         positions = rows.select("poi", "lat", "lon").drop_nulls().unique("poi")
-        rows = without_members_own(add_days(rows, None, notes), positions, reader.origins, notes)
-    for row in rows.drop("source").iter_rows(named=True):
+        rows = rows.with_columns(with_days(rows["day"], None, notes)).with_row_index("detail")
+        rows = without_members_own(rows, rows, positions, reader.origins, notes).drop("day", "detail")
+    for row in rows.drop("source", "export").iter_rows(named=True):
         line, fault = row.pop("line"), row.pop("fault") or (Fault.TIME if row.get("time", 0) is None else None)
         yield line - 1, UptdnetError(fault, _FIELD_AT_FAULT.get(fault)) if fault else row
 

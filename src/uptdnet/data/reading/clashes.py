@@ -1,47 +1,63 @@
 """Place ids that stand for several places, as when each city's file counts its places from 1."""
 
 import re
-from collections.abc import Sequence
-from itertools import count
+from collections.abc import Iterator, Sequence
+from itertools import count, islice
 
 import polars as pl
 
 from uptdnet.data.geo import distance_km
 from uptdnet.data.metros import metro_names
-from uptdnet.data.positions import disputed
+from uptdnet.data.positions import disputed, median
+from uptdnet.data.reading.checkins import Checkins
 from uptdnet.data.reading.rows import USABLE, Origin
 from uptdnet.errors import UptdnetError
 
-_ANOTHER_VENUE_KM, _ANOTHER_TOWN_KM = 1, 25  # A log's positions may be those of the phones, so it gets the second.
+_ANOTHER_VENUE_KM, ANOTHER_TOWN_KM = 1, 25  # A log's positions may be those of the phones, so it gets the second.
 _MOST_BAD_FIXES = 0.1  # of a file's rows
 
 
-def _fixes(rows: pl.DataFrame) -> pl.DataFrame:
-    return rows.select("source", "poi", "lat", "lon", "fault").filter(USABLE).drop("fault").drop_nulls()
+def _fixes(*tables: Checkins) -> Iterator[pl.DataFrame]:
+    """Each file's positions, with the `count` of usable rows that give each."""
+    for table in tables:
+        for file in table.files():
+            counts = file.lazy().filter(USABLE).group_by("source", "detail").len("count").collect()
+            if len(fixes := table.in_full(counts).select("source", "poi", "count", "lat", "lon").drop_nulls()):
+                yield fixes
+
+
+def _spots(*tables: Checkins) -> Iterator[pl.DataFrame]:
+    """Where each file has each of its places."""
+    for fixes in _fixes(*tables):
+        differ = disputed(fixes, ["lat", "lon"])
+        middles = fixes.filter(differ).group_by("source", "poi").agg(median("lat"), median("lon"))
+        yield pl.concat([middles, fixes.filter(~differ).drop("count").unique("poi")])
 
 
 def _compared(fixes: pl.DataFrame, known: pl.DataFrame) -> pl.DataFrame:
-    """The `source` and `poi` of the fixes of known places, with the `km` to where those are known to be."""
+    """The fixes of known places, with the `km` to where those are known to be."""
     both = fixes.join(known.select("poi", north="lat", east="lon"), on="poi")
-    km = distance_km(*(both[each].to_numpy() for each in ("lat", "lon", "north", "east")))
-    return both.select("source", "poi", km=km)
+    return both.with_columns(km=distance_km(*(both[each].to_numpy() for each in ("lat", "lon", "north", "east"))))
 
 
-def _restart(rows: pl.DataFrame, km: float) -> bool:
+def _restart(table: Checkins, km: float) -> bool:
     """Whether most of the ids that some file shares with earlier ones stand for other places there."""
-    if rows["source"].min() == rows["source"].max() or not disputed(rows, ["lat", "lon"]).any():
+    if len([*islice(table.files(), 2)]) < 2 or not disputed(table.details.drop_nulls("poi"), ["lat", "lon"]).any():
         return False
-    spots = _fixes(rows).group_by("source", "poi").agg(pl.col("lat", "lon").quantile(0.5)).sort("source")
-    is_first = pl.col("poi").is_first_distinct()
-    far = _compared(spots.filter(~is_first), spots.filter(is_first)).group_by("source").agg(far=pl.col("km") > km)
-    return bool(((far["far"].list.sum() > 1) & (far["far"].list.mean() > 0.5)).any())
+    known = None
+    for own in _spots(table):
+        known = own if known is None else pl.concat([known, own]).unique("poi", keep="first")
+        shared = _compared(own, known.filter(pl.col("source") != own["source"][0]))
+        if (shared["km"] > km).sum() > max(1, len(shared) / 2):
+            return True
+    return False
 
 
-def _areas(spots: pl.DataFrame) -> dict[int, str]:
+def _areas(spots: list[pl.DataFrame]) -> dict[int, str]:
     """Each file's metro area. Files that agree on their places share one, and files that clash never do."""
     known: dict[str, pl.DataFrame] = {}
     areas = {}
-    for (source,), own in spots.sort("source").group_by("source", maintain_order=True):
+    for source, own in ((own["source"][0], own) for own in spots):
         near = {area: _compared(own, places)["km"] < _ANOTHER_VENUE_KM for area, places in known.items()}
         agree = {area: 2 * each.sum() >= len(each) for area, each in near.items() if len(each)}
         metro = metro_names(*own.select(pl.col("lat", "lon").quantile(0.5)).to_numpy().T)[0]
@@ -69,23 +85,23 @@ def _some(ids: pl.Series) -> str:
 
 
 def part_restarted_ids(
-    rows: pl.DataFrame, listing: pl.DataFrame, origins: Sequence[Origin], notes: list[str]
-) -> tuple[pl.DataFrame, pl.DataFrame]:
+    rows: Checkins, listing: pl.DataFrame, origins: Sequence[Origin], notes: list[str]
+) -> tuple[Checkins, pl.DataFrame]:
     """Where place ids start afresh in each city's file, put the file's metro area before them."""
-    by_layout = any(origin.layout.ids_restart for origin in origins)
-    if not (by_layout or _restart(rows, _ANOTHER_TOWN_KM) or _restart(listing, _ANOTHER_VENUE_KM)):
+    by_layout, places = any(origin.layout.ids_restart for origin in origins), Checkins.of_places(listing)
+    if not (by_layout or _restart(rows, ANOTHER_TOWN_KM) or _restart(places, _ANOTHER_VENUE_KM)):
         return rows, listing
-    spots = pl.concat([_fixes(rows), _fixes(listing)]).group_by("source", "poi").agg(pl.col("lat", "lon").quantile(0.5))
-    located = _areas(spots)
+    located = _areas(spots := list(_spots(rows, places)))
     if len(set(located.values())) < 2:
         return rows, listing
     # A model file's ids are in use, and stay as they are.
     areas, models = {}, {source for source, origin in enumerate(origins) if origin.is_model}
-    for source in sorted({*rows["source"].unique(), *listing["source"].unique()} - models):
+    for source in sorted({file["source"][0] for each in (rows, places) for file in each.files()} - models):
         if not (area := located.get(source) or _area_by_name(origins[source], located, origins)):
+            ids = (every := pl.concat(spots))["poi"].filter(disputed(every, ["lat", "lon"]))
             files = {area: origins[source].table.name for source, area in located.items()}
             raise UptdnetError(
-                f"Place ids such as {_some(spots['poi'].filter(disputed(spots, ['lat', 'lon'])))} stand for different "
+                f"Place ids such as {_some(ids)} stand for different "
                 f"places in {' and '.join(f'{file} ({area})' for area, file in list(files.items())[:3])}, and nothing "
                 f"tells which {origins[source].table.name} means. Name each city's files alike, as in visits-rome.csv "
                 "and places-rome.csv, or give every place an id of its own."
@@ -94,27 +110,32 @@ def part_restarted_ids(
     pairs = ", ".join(f"{area}/ in {origins[source].table.name}" for source, area in list(areas.items())[:20])
     notes.append(f"Place ids restart in each city's file, so each has its city before it: {pairs}.")
     before = pl.col("source").replace_strict({source: f"{area}/" for source, area in areas.items()}, default="")
-    poi = before + pl.col("poi").cast(pl.String)
-    return rows.with_columns(poi=poi.cast(rows["poi"].dtype)), listing.with_columns(poi=poi.cast(rows["poi"].dtype))
+    poi = (before + pl.col("poi").cast(pl.String)).cast(listing["poi"].dtype)
+    renamed = Checkins.of(rows.in_full(part).with_columns(poi=poi) for part in rows.drained())
+    return renamed, listing.with_columns(poi=poi)
 
 
 def check_far_apart(
-    frames: list[pl.DataFrame], table: pl.DataFrame, origins: Sequence[Origin], insisted: bool
+    tables: list[Checkins], places: pl.DataFrame, origins: Sequence[Origin], insisted: bool
 ) -> list[str]:
     """A doubt, if rows put their place far from where it was taken to be. Refuses more than bad fixes explain."""
-    fixes = pl.concat(_fixes(frame) for frame in frames)
-    far = _compared(fixes.filter(disputed(fixes, ["lat", "lon"])), table).filter(pl.col("km") > _ANOTHER_TOWN_KM)
-    found = far.group_by("source").agg("poi").sort("source")
-    if not len(found):
+    said = pl.concat(each.details.select("poi", "lat", "lon") for each in tables).drop_nulls()
+    is_far = pl.col("km") > ANOTHER_TOWN_KM
+    if not len(doubtful := _compared(said.filter(disputed(said, ["lat", "lon"])), places).filter(is_far)):
         return []
-    ids, names = found["poi"].explode(), ", ".join(origins[source].table.name for source in found["source"][:3])
+    places, found, many = places.join(doubtful, on="poi", how="semi"), {}, False
+    for fixes in _fixes(*tables):
+        if len(far := _compared(fixes, places).filter(is_far)):
+            found[far["source"][0]] = far["poi"].unique()
+            many |= far["count"].sum() > _MOST_BAD_FIXES * float(fixes["count"].sum()) and far["poi"].n_unique() > 1
+    if not found:
+        return []
+    ids, names = pl.concat(found.values()), ", ".join(origins[source].table.name for source in sorted(found)[:3])
     doubt = (
-        f"{ids.n_unique():,} place ids, such as {_some(ids)}, stand at positions over {_ANOTHER_TOWN_KM} km apart: "
+        f"{ids.n_unique():,} place ids, such as {_some(ids)}, stand at positions over {ANOTHER_TOWN_KM} km apart: "
         f"rows of {names} put them far from where other rows or tables do."
     )
-    sizes = found.join(fixes["source"].value_counts(), on="source", maintain_order="left")["count"]
-    many = (found["poi"].list.len() > _MOST_BAD_FIXES * sizes) & (found["poi"].list.n_unique() > 1)
-    if many.any() and not insisted:
+    if many and not insisted:
         option = next(f"{f}={each.column(f)}" for each in origins for f in ("lat", "geometry") if f in each.fields)
         raise UptdnetError(
             f"{doubt} If ids restart in each city, give each city's rows as a file of its own, or every place an id of "

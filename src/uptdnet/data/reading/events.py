@@ -2,7 +2,7 @@
 
 import re
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import polars as pl
@@ -10,7 +10,7 @@ import polars as pl
 from uptdnet.data.reading.categories import NO_VALUE
 from uptdnet.data.reading.declared import FLAGS
 from uptdnet.data.reading.layouts import EVENT, plain
-from uptdnet.data.reading.rows import Fault, Origin
+from uptdnet.data.reading.rows import FAULTS, Fault, Origin
 from uptdnet.errors import UptdnetError, nearest_names
 
 _EVENT_TITLE = re.compile(
@@ -75,10 +75,10 @@ def _bare(title: str) -> str:
     return plain(title.rpartition(".")[2])  # as in the nested `event.type`
 
 
-def _counts(cells: pl.Series) -> dict[str, int]:
+def _counts(rows: pl.LazyFrame, title: str) -> dict[str, int]:
     """The commonest values."""
-    counts = cells.drop_nulls().rename("value").value_counts().sort("count", "value", descending=[True, False])
-    return dict(counts.head(_MOST_JUDGED).rows())
+    counts = rows.group_by(value=EVENT + title).len().drop_nulls().sort("len", "value", descending=[True, False])
+    return dict(counts.head(_MOST_JUDGED).collect().rows())
 
 
 def _listed(counts: Mapping[str, int]) -> str:
@@ -86,8 +86,7 @@ def _listed(counts: Mapping[str, int]) -> str:
     return ", ".join(shown) + " and more" * (len(counts) > _MOST_SHOWN)
 
 
-def _refuse_mixed(title: str, cells: pl.Series) -> None:
-    counts = _counts(cells)
+def _refuse_mixed(title: str, counts: Mapping[str, int]) -> None:
     if (likely := _likely_visits(_bare(title), counts)) is not None:
         option = shlex.quote(f"{title}={','.join(likely[:_MOST_SHOWN]) if likely else 'VALUE'}")
         raise UptdnetError(
@@ -122,30 +121,30 @@ class Events:
                 found[name] = position
         return {EVENT + title: position for title, position in found.items()}
 
-    def _is_visit(self, rows: pl.DataFrame, name: str, origins: Sequence[Origin]) -> pl.Series:
+    def _is_visit(self, rows: pl.DataFrame, name: str, origins: Sequence[Origin]) -> pl.Expr:
         """A table without the column holds only visits."""
         if EVENT + name not in rows:
             titles = [title for origin in origins for title in origin.table.header[:200]]
             raise UptdnetError(
                 f"--visits: there is no column {name!r}. The nearest are: {nearest_names(name, titles)}."
             )
-        cells = rows[EVENT + name].str.to_lowercase()
+        cells = rows.lazy().select(EVENT + name).unique().collect().to_series()
+        lower = cells.cast(pl.String).str.to_lowercase()
         for value in self.visits[name]:
-            if not cells.is_in(_spellings(value)).any():
-                nearest = nearest_names(value, (each[:40] or "(empty)" for each in _counts(rows[EVENT + name])))
+            if not lower.is_in(_spellings(value)).any():
+                nearest = nearest_names(value, (each[:40] or "(empty)" for each in _counts(rows.lazy(), name)))
                 raise UptdnetError(f"--visits: no row has {value!r} as its {name}. The nearest are: {nearest}.")
-        return cells.is_in([each for value in self.visits[name] for each in _spellings(value)]).fill_null(True)
+        visits = cells.filter(lower.is_in([each for value in self.visits[name] for each in _spellings(value)]))
+        return pl.col(EVENT + name).is_in(visits.implode()).fill_null(True)
 
-    def mark(self, rows: pl.DataFrame, origins: Sequence[Origin]) -> pl.DataFrame:
-        """Give the rows that are no visits their fault, whatever else is wrong with them, and drop the columns."""
-        keys = [key for key in rows.columns if key.startswith(EVENT)]
-        whole = visit = rows["fault"].ne_missing(Fault.BROKEN.value)
-        for name in self.visits:
-            visit = visit & self._is_visit(rows, name, origins)
-        if whole.any() and not visit.any():
+    def marker(self, rows: pl.DataFrame, origins: Sequence[Origin]) -> Callable[[pl.DataFrame], pl.DataFrame]:
+        """What gives those rows that are no visits their fault, whatever else is wrong, and drops the columns."""
+        keys, whole = [key for key in rows.columns if key.startswith(EVENT)], pl.col("fault").ne_missing(Fault.BROKEN)
+        visit = pl.all_horizontal(whole, *(self._is_visit(rows, name, origins) for name in self.visits))
+        if self.visits and rows.lazy().select(whole.any() & ~visit.any()).collect().item():
             raise UptdnetError("No row has a visit's value in every column that --visits names. Name fewer columns.")
-        for key in keys:
-            if (title := key.removeprefix(EVENT)) not in self.visits:
-                _refuse_mixed(title, rows[key].filter(visit))
-        no_visit = pl.lit(Fault.NO_VISIT.value, rows["fault"].dtype)
-        return rows.drop(keys).with_columns(fault=pl.when(whole & ~visit).then(no_visit).otherwise("fault"))
+        for title in (key.removeprefix(EVENT) for key in keys):
+            if title not in self.visits:
+                _refuse_mixed(title, _counts(rows.lazy().filter(visit), title))
+        fault = pl.when(whole & ~visit).then(pl.lit(Fault.NO_VISIT.value, FAULTS)).otherwise("fault")
+        return lambda part: part.with_columns(fault=fault).drop(keys)

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from uptdnet.data.clock import DAY, MINUTE
+from uptdnet.data.clock import HOUR, MINUTE
 from uptdnet.data.log import Log
 from uptdnet.data.reading.rows import Origin
 
-_HOUR = 60 * MINUTE
 # The per cent of check-ins in each local hour, about as Foursquare's and Gowalla's logs have them.
 _USUAL_DAY = np.array([2, 1, 0.8, 0.5, 0.5, 1, 2, 4, 5, 5, 5, 5, 7, 7, 6, 5, 5, 7, 7, 7, 6, 4, 3, 3])
 _FIT = np.log([np.roll(_USUAL_DAY, -shift) for shift in range(24)])  # by shift and hour
@@ -19,19 +18,17 @@ _GAIN_A_ROW, _LEAST_GAIN = 0.2, 12
 
 
 def set_clocks(
-    rows: pl.DataFrame, origins: Sequence[Origin], timezone: str | None, local: bool, shift: float, notes: list[str]
-) -> pl.DataFrame:
-    """Apply what a layout or the user knows of the times. A model file's are right already."""
-    in_utc = [source for source, origin in enumerate(origins) if origin.layout.in_utc]
-    zoned, fresh = pl.col("zoned"), [source for source, origin in enumerate(origins) if not origin.is_model]
-    if in_utc and not (timezone or local or (rows["time"] % DAY == 0).all()):
-        zoned |= pl.col("source").is_in(in_utc)
+    origins: Sequence[Origin], timezone: str | None, local: bool, shift: float, dates_alone: bool, notes: list[str]
+) -> list[pl.Expr]:
+    """`time` and `zoned`, by what a layout or the user knows of the times. A model file's are right already."""
+    source, zoned = pl.col("source"), pl.col("zoned")
+    is_fresh = source.is_in([number for number, origin in enumerate(origins) if not origin.is_model])
+    in_utc = [number for number, origin in enumerate(origins) if origin.layout.in_utc]
+    if in_utc and not (timezone or local or dates_alone):
+        zoned |= source.is_in(in_utc)
         notes.append("Times with no zone were taken as UTC, as this data set has them. If not, give --local-times.")
-    if local:
-        zoned &= ~pl.col("source").is_in(fresh)
-    if shift:
-        rows = rows.with_columns(pl.col("time") + pl.col("source").is_in(fresh).cast(pl.Int64) * round(shift * _HOUR))
-    return rows.with_columns(zoned)
+    time = pl.col("time") + is_fresh.cast(pl.Int64) * round(shift * HOUR) if shift else pl.col("time")
+    return [time, zoned & ~is_fresh if local else zoned]
 
 
 def check_local_titles(origins: Sequence[Origin]) -> list[str]:
@@ -46,8 +43,9 @@ def check_local_titles(origins: Sequence[Origin]) -> list[str]:
 
 def check_hours(log: Log) -> list[str]:
     """A doubt, if cities are busy at night and would keep usual hours on another clock."""
-    hour = (log.time // MINUTE + log.offset) // 60 % 24
-    counts = np.bincount(log.city.astype(np.int64) * 24 + hour, minlength=24 * len(log.places.cities)).reshape(-1, 24)
+    counts = np.zeros((len(log.places.cities), 24), np.int64)
+    for part in log.parts():
+        np.add.at(counts.ravel(), part.city * 24 + (part.time // MINUTE + part.offset) // 60 % 24, 1)
     counts = np.vstack([counts, counts.sum(axis=0)])  # Small cities may show it only together.
     total, night, fit = counts.sum(axis=1), counts[:, _NIGHT].sum(axis=1), counts @ _FIT.T
     gain = fit.max(axis=1) - fit[:, 0]

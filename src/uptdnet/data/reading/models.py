@@ -1,7 +1,7 @@
 """The log inside a model file, as one source among others."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import replace
 from typing import Any
@@ -30,23 +30,22 @@ def stored_log(source: str | os.PathLike[str]) -> Log:
 
 
 def read_stored(
-    source: str | os.PathLike[str], reader: RowReader, chosen: Mapping[str, str]
-) -> tuple[pl.DataFrame | None, pl.DataFrame]:
-    """Its check-ins and its places, as `reader` gives those of other files."""
-    log = stored_log(source)
+    source: str | os.PathLike[str], reader: RowReader, chosen: Mapping[str, str], stored: list[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
+    """Its check-ins, as `reader` gives those of other files. Its places are added to `stored`."""
+    log, left_out = stored_log(source), {each: "" for each, column in chosen.items() if not column}
     places = table_of(log.places).rename({"id": "poi"})
+    places = places.with_columns(category=BEFORE_ITEM + pl.col("categories").list.join(BEFORE_ITEM))
+    places = places.with_columns(pl.lit(None, places[each].dtype).alias(each) for each in left_out if each in places)
+    places = places.with_columns(pl.col(each).cast(reader.types[each]) for each in ("poi", "city", "category", "name"))
+    stored.append(places.with_columns(source=pl.lit(len(reader.origins), pl.UInt32), fault=pl.lit(None, FAULTS)))
     rows = pl.LazyFrame(
         {
-            "user": pl.Series(log.users.ids).gather(log.user),
+            "user": pl.Series(log.users.ids, dtype=reader.types["user"]).gather(log.user),
             "poi": places["poi"].gather(log.place),
             "time": pl.Series(log.time).cast(pl.Datetime("us", "UTC")),
             "offset": log.offset,
         }
     )
-    left_out = {each: "" for each, column in chosen.items() if not column}
-    places = places.with_columns(category=BEFORE_ITEM + pl.col("categories").list.join(BEFORE_ITEM))
-    places = places.with_columns(pl.lit(None, places[each].dtype).alias(each) for each in left_out if each in places)
-    places = places.with_columns(pl.col(each).cast(reader.types[each]) for each in ("poi", "city", "category", "name"))
-    read = reader.read([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None))
+    yield from reader.batches([open_frame(rows, path_of(source).name)], Wanted(False, (), left_out, None))
     reader.origins[-1] = replace(reader.origins[-1], is_model=True)
-    return read, places.with_columns(source=pl.lit(len(reader.origins) - 1, pl.UInt32), fault=pl.lit(None, FAULTS))

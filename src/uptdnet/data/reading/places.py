@@ -1,6 +1,6 @@
 """One entry for each place, out of rows that may disagree or leave things out."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
@@ -9,8 +9,8 @@ from uptdnet.data.kinds import interpret
 from uptdnet.data.metros import km_to_town
 from uptdnet.data.positions import agreed_cities, agreed_positions, disputed
 from uptdnet.data.reading.categories import split_categories
+from uptdnet.data.reading.checkins import Checkins
 from uptdnet.data.reading.layouts import OTHER
-from uptdnet.data.reading.members import without_members_own
 from uptdnet.data.reading.rows import USABLE, Fault, Origin
 from uptdnet.errors import UptdnetError
 
@@ -80,26 +80,30 @@ def _stated(tables: list[pl.DataFrame], *columns: str) -> list[pl.DataFrame]:
 
 
 def _positions(rows: pl.DataFrame, tables: list[pl.DataFrame]) -> pl.DataFrame:
-    fixes = rows.select("poi", "time", "lat", "lon", "fault").filter(USABLE).drop_nulls(["lat", "lon"])
+    fixes = rows.select("poi", "time", "count", "lat", "lon", "fault").filter(USABLE).drop_nulls(["lat", "lon"])
     is_disputed = disputed(fixes, ["lat", "lon"])
     plain = fixes.select("poi", "lat", "lon").filter(~is_disputed).unique("poi")
     return _ranked(*_stated(tables, "lat", "lon"), plain, agreed_positions(fixes.filter(is_disputed)))
 
 
 def place_table(
-    rows: pl.DataFrame, listing: pl.DataFrame, stored: list[pl.DataFrame], origins: Sequence[Origin], doubts: list[str]
+    rows: pl.DataFrame,
+    listing: pl.DataFrame,
+    stored: list[pl.DataFrame],
+    believed: Callable[[pl.DataFrame], pl.DataFrame] | None = None,
 ) -> tuple[pl.DataFrame, pl.DataFrame]:
-    """A row for each place that has a position; and the position and city in each `row` of a place whose rows differ.
+    """A row for each place that has a position; and the position and city in each `detail` of those in dispute.
 
-    A table of places outranks the places of a model file, and both outrank the check-ins.
+    A table of places outranks the places of a model file, and both outrank the check-ins, which are as
+    `Checkins.distinct` gives them. `believed` takes the places' positions, and gives the rows without doubtful cells.
     """
     tables = [listing.filter(USABLE), *stored]
     table = _positions(rows, tables)
-    rows = without_members_own(rows, table, origins, doubts)
+    rows = believed(table) if believed else rows
     usable = rows.filter(USABLE)
     is_disputed = disputed(usable, ["lat", "lon", "city"])
     plain = usable.select("poi", "city").filter(~is_disputed).drop_nulls().unique("poi")
-    disputes = usable.select("row", "poi", "time", "lat", "lon", "city").filter(is_disputed)
+    disputes = usable.select("detail", "poi", "time", "count", "lat", "lon", "city").filter(is_disputed)
     about = [
         _ranked(*_stated(tables, "city"), plain, agreed_cities(disputes, table)),
         _categories(listing, stored, rows),
@@ -123,16 +127,17 @@ def place_table(
     return table.sort("poi"), disputes.filter(disputed(disputes, ["lat", "lon", "city"]))
 
 
-def check_not_swapped(rows: pl.DataFrame, origins: Sequence[Origin], insisted: bool) -> list[str]:
+def check_not_swapped(rows: Checkins, origins: Sequence[Origin], insisted: bool) -> list[str]:
     """Swapped, coordinates pass the poles, or lie far from any town although they would be in one the other way."""
-    for (source,), points in rows.select("source", "lat", "lon").group_by("source"):
-        lat, lon = points.drop("source").drop_nulls().gather_every(len(points) // _SAMPLE + 1).to_numpy().T
+    for file in rows.files():
+        points = rows.in_full(file.select("detail").gather_every(len(file) // _SAMPLE + 1))
+        lat, lon = points.select("lat", "lon").drop_nulls().to_numpy().T
         real = (np.abs(lon) <= 180) & (np.abs(lat) <= 180) & ((lat != 0) | (lon != 0))
         lat, lon = lat[real], lon[real]
         if not len(lat) or np.mean(np.abs(lon) > 90) > 0.01 or np.median(km_to_town(lon, lat)) > _IN_TOWN_KM:
             continue
         if np.mean((np.abs(lat) > 90) | (km_to_town(lat, lon) > _NOWHERE_KM)) >= 0.5:
-            origin = origins[source]
+            origin = origins[file["source"][0]]
             doubt = (
                 f"Latitude and longitude look swapped in {origin.table.name}: the other way round, they lie in towns."
             )

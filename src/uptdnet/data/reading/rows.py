@@ -3,12 +3,12 @@
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, wait
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from enum import StrEnum
 from functools import partial
 from itertools import islice
-from typing import Any
+from typing import Any, TypeAlias
 
 import polars as pl
 
@@ -39,7 +39,8 @@ _NAMED_UTC = re.compile(r"utc(?!\s*[+-]\d)", re.IGNORECASE)  # as in `utcTimesta
 FAULTS = pl.Enum(Fault)
 # The tags that say what a place of OpenStreetMap is. An export of places has one of the first three.
 _OSM_KEYS = ("amenity", "tourism", "leisure", "shop", "historic", "natural", "office", "railway", "aeroway", "building")
-_THREADS = 2
+_EventColumns: TypeAlias = Callable[[Sequence[str]], dict[str, int]]  # finds them in a header
+_THREADS, _ROWS_A_REPORT = 2, 2_000_000
 _ONLY_USER = "me"  # of a log without that column
 
 
@@ -69,18 +70,20 @@ class Origin:
 
 def _text_types() -> dict[str, pl.Categorical]:
     """Each id and label is held once, however many rows repeat it."""
-    texts = ("user", "poi", "city", "category", "name", "day", *DECLARED, *MARKS)
+    texts = ("user", "poi", "city", "category", "name", "day", EVENT, *DECLARED, *MARKS)
     return {each: pl.Categorical(pl.Categories.random()) for each in texts}
 
 
-def _in_threads(work: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterator[pl.DataFrame]) -> list[pl.DataFrame]:
+def _in_threads(
+    work: Callable[[pl.DataFrame], pl.DataFrame], batches: Iterator[pl.DataFrame]
+) -> Iterator[pl.DataFrame]:
     """As `map`, but a batch is worked on while the next is parsed. A table of one batch starts no thread."""
-    first, rest = [work(batch) for batch in islice(batches, 1)], []
+    yield from map(work, islice(batches, 1))
     with ThreadPoolExecutor(_THREADS) as pool:
-        for batch in batches:
-            rest.append(pool.submit(work, batch))
-            wait(rest[-_THREADS - 1 : -_THREADS])  # Only a few batches are held as text.
-    return first + [each.result() for each in rest]
+        pending = [pool.submit(work, batch) for batch in islice(batches, _THREADS)]
+        while pending:
+            pending += [pool.submit(work, batch) for batch in islice(batches, 1)]
+            yield pending.pop(0).result()
 
 
 @dataclass
@@ -94,11 +97,16 @@ class RowReader:
     is_quiet: bool = False
     doubts: list[str] = field(default_factory=list)  # notes that are also warnings
 
-    def read(
-        self, sources: list[Any], wanted: Wanted, events: Callable[[Sequence[str]], dict[str, int]] = lambda _: {}
-    ) -> pl.DataFrame | None:
-        """The rows of all the sources, or None if they have none. `events` finds the `EVENT` columns in a header."""
-        batches = []
+    def read(self, sources: list[Any], wanted: Wanted, events: _EventColumns = lambda _: {}) -> pl.DataFrame | None:
+        """The rows of all the sources, or None if they have none."""
+        batches = list(self.batches(sources, wanted, events))
+        return pl.concat(batches, how="diagonal") if any(map(len, batches)) else None
+
+    def batches(
+        self, sources: list[Any], wanted: Wanted, events: _EventColumns = lambda _: {}
+    ) -> Iterator[pl.DataFrame]:
+        """Files with one header are parts of one `export`, but for those whose own words decide what a column is."""
+        exports: dict[Any, int] = {}
         opened = ((each, open_tables(each, wanted, self.encoding, self.notes, self.doubts)) for each in sources)
         for source, table in ((source, table) for source, tables in opened for table in tables):
             if not self.is_quiet:
@@ -113,10 +121,14 @@ class RowReader:
             origin = Origin(table, fields, wanted.layout_of(table.header, table.name), wanted.chosen, path)
             self.origins.append(origin)
             self.notes += table.notes
+            export = exports.setdefault(table if fields.keys() & {"closed", "kind"} else (*table.header,), len(exports))
+            numbers = {"source": pl.lit(len(self.origins) - 1, pl.UInt32), "export": pl.lit(export, pl.UInt32)}
             with blaming(table.name):
-                typed = partial(self._typed, origin=origin, of_places=wanted.of_places)
-                batches += _in_threads(typed, table.batches(fields | others))
-        return pl.concat(batches, how="diagonal") if any(map(len, batches)) else None
+                typed, count = partial(self._typed, origin=origin, of_places=wanted.of_places), 0
+                for batch in _in_threads(typed, table.batches(fields | others)):
+                    if count // _ROWS_A_REPORT < (count := count + len(batch)) // _ROWS_A_REPORT:
+                        progress.step(f"Reading {table.name}: {count:,} rows")
+                    yield batch.with_columns(**numbers)
 
     def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
         def column(name: str) -> pl.Series:
@@ -164,9 +176,9 @@ class RowReader:
             Fault.IMPOSSIBLE_POSITION: (lat.abs() > 90) | (lon.abs() > 180),
             Fault.NULL_ISLAND: (lat == 0) & (lon == 0),
         }
-        rows = rows.with_columns(fault=pl.lit(None, FAULTS), source=pl.lit(len(self.origins) - 1, pl.UInt32))
-        rows = rows.with_columns(blame(faults))
+        rows = rows.with_columns(fault=pl.lit(None, FAULTS)).with_columns(blame(faults))
         if rows["poi"].has_nulls():  # An empty line holds nothing to count.
             filled = pl.DataFrame({each: cells.text(batch[each]).is_not_null() for each in origin.fields})
             rows = rows.filter(filled.max_horizontal() | broken)
-        return rows.cast({each: kind for each, kind in self.types.items() if each in rows})
+        kinds = {each: self.types.get(EVENT if each.startswith(EVENT) else each) for each in rows.columns}
+        return rows.cast({each: kind for each, kind in kinds.items() if kind})

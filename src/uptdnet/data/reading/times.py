@@ -1,7 +1,7 @@
 """From columns of times to microseconds. `moments` knows the spellings; only what machines write takes a shortcut.
 
 A batch is read into `time`, `zoned` and `day`. Where `zoned` is false, `time` is what a clock on the wall showed. Where
-`day` is set, it is a date as it was written, which `add_days` adds to `time` once all the rows have shown its order.
+`day` is set, it is a date as it was written, which `with_days` adds to `time` once all the rows have shown its order.
 """
 
 from datetime import UTC, date, datetime, timedelta
@@ -153,13 +153,13 @@ def last_credible(times: pl.Series) -> int:
     return int(ends[0]) if len(ends) else _LATEST
 
 
-def add_days(rows: pl.DataFrame, order: str | None, notes: list[str]) -> pl.DataFrame:
-    """Finish the times whose date was left as it was written."""
-    days = rows["day"].drop_nulls().unique().cast(pl.String).to_list()
-    if not days:
-        return rows.drop("day")
+def with_days(days: pl.Series, order: str | None, notes: list[str]) -> pl.Expr:
+    """The column `time`, finished where the date was left as it was written. `days` is the whole column of those."""
+    if not days.count():
+        return pl.col("time")
+    written = days.to_frame().lazy().unique().drop_nulls().collect().to_series().to_list()
     readings = {
-        each: {day: found for day in days if (found := read_day(day, each)) and found.year in _YEARS}
+        each: {day: found for day in written if (found := read_day(day, each)) and found.year in _YEARS}
         for each in DATE_ORDERS
     }
     if order is None:
@@ -168,4 +168,4 @@ def add_days(rows: pl.DataFrame, order: str | None, notes: list[str]) -> pl.Data
             notes.append(f"Dates were read {DATE_ORDERS[order]}, the one order that fits them all.")
     starts = {day: (found - _EPOCH).days * DAY for day, found in readings[order].items()}
     start = pl.col("day").cast(pl.String).replace_strict(starts, default=None, return_dtype=pl.Int64)
-    return rows.with_columns(pl.col("time") + pl.when(pl.col("day").is_null()).then(0).otherwise(start)).drop("day")
+    return pl.col("time") + pl.when(pl.col("day").is_null()).then(0).otherwise(start)

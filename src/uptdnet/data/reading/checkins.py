@@ -1,0 +1,86 @@
+"""A log's rows in little memory: what many of them say of a place is held once."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass, field
+
+import polars as pl
+
+from uptdnet.data.reading.layouts import PLACE_FIELDS
+from uptdnet.data.reading.rows import USABLE
+
+ROWS_AT_ONCE = 2**21
+_DETAILS = pl.selectors.by_name(*PLACE_FIELDS, "export", require_all=False)
+
+
+@dataclass
+class Checkins:
+    """The rows, in the order of their files. A row's `detail` is the position of its place's columns in `details`."""
+
+    parts: list[pl.DataFrame] = field(default_factory=list)
+    details: pl.DataFrame = field(default_factory=pl.DataFrame)
+
+    @classmethod
+    def of(cls, batches: Iterable[pl.DataFrame]) -> "Checkins":
+        checkins, waiting, count = cls(), [], 0
+        for batch in batches:
+            waiting.append(batch)
+            # Each step goes through all the details so far, so it waits for at least as many rows.
+            if (count := count + len(batch)) >= max(ROWS_AT_ONCE, len(checkins.details)):
+                checkins._add(waiting)
+                waiting, count = [], 0
+        if count:
+            checkins._add(waiting)
+        columns = pl.concat([pl.DataFrame(), *(part.clear() for part in checkins.parts)], how="diagonal")
+        checkins.update(lambda part: pl.concat([columns, part], how="diagonal"))
+        return checkins
+
+    @classmethod
+    def of_places(cls, rows: pl.DataFrame) -> "Checkins":
+        """A table of places in the same shape, for the checks that apply to both."""
+        return cls([rows.select("source", "fault").with_row_index("detail")], rows.select(_DETAILS))
+
+    def _add(self, batches: list[pl.DataFrame]) -> None:
+        rows = pl.concat(batches, how="diagonal")
+        both = pl.concat([self.details, rows.select(_DETAILS)], how="diagonal", rechunk=True)
+        index = pl.int_range(len(both), dtype=pl.UInt32, eager=True).alias("index")
+        first = both.with_columns(index).select(pl.col("index").min().over(both.columns)).to_series()
+        is_first = first == index
+        self.details, detail = both.filter(is_first), (is_first.cum_sum() - 1).gather(first.tail(len(rows)))
+        # A column that is made empty takes no memory.
+        columns = [each.rechunk() if each.count() else each.clear(len(each)) for each in rows.drop(_DETAILS)]
+        self.parts.append(pl.DataFrame([*columns, detail.alias("detail")]))
+
+    @property
+    def rows(self) -> pl.DataFrame:
+        """All the parts, without a copy."""
+        return pl.concat(self.parts)
+
+    def update(self, change: Callable[[pl.DataFrame], pl.DataFrame]) -> None:
+        self.parts = [change(part) for part in self.drained()]
+
+    def drained(self) -> Iterator[pl.DataFrame]:
+        """Give the parts up one by one, so that what is made of them can take their memory."""
+        while self.parts:
+            yield self.parts.pop(0)
+
+    def in_full(self, rows: pl.DataFrame) -> pl.DataFrame:
+        """Some of the rows, with their places' columns."""
+        return rows.drop("detail").hstack(self.details[rows["detail"]])
+
+    def files(self) -> Iterator[pl.DataFrame]:
+        """The rows of each source."""
+        rows = self.rows
+        while len(rows):
+            end = rows["source"].search_sorted(rows["source"][0], "right")
+            yield rows[:end]
+            rows = rows[end:]
+
+    def distinct(self) -> pl.DataFrame:
+        """One row in full for all with one `detail` and `fault`: their `count`, first line and earliest check-in."""
+        rows, time = self.rows.lazy(), pl.col("time")
+        found = rows.group_by("detail", "fault").agg(pl.col("source", "line").first(), time.min(), count=pl.len())
+        found = found.collect().lazy()
+        earliest = rows.filter(USABLE).join(found.filter(USABLE), on=["detail", "time"], how="semi")
+        users = earliest.group_by("detail").agg(pl.col("user").min())
+        distinct = found.join(users, on="detail", how="left").sort("source", "line").collect()
+        return self.in_full(distinct).with_columns(distinct["detail"])
