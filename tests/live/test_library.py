@@ -166,6 +166,23 @@ def test_a_new_place_lies_where_most_of_its_rows_agree(model):
     assert "cafe" in listed(model)
 
 
+@pytest.mark.parametrize("as_given", [list, pl.DataFrame])
+def test_one_id_at_two_far_apart_positions_gets_a_note_that_tells_no_position(model, as_given):
+    flat, in_lisbon = NEW_PLACES["flat"], {"lat": 38.7, "lon": -9.1}
+    assert not model.observe(as_given([visit("ann", flat), visit("bo", flat | {"lat": 40.6})])).notes
+    notes = [
+        model.observe(as_given([visit("cy", {"poi": poi, "lat": 1.5, "lon": 2.5})])).notes for poi in ("p61", "flat")
+    ]
+    assert "'p61', stand at positions over 25 km apart" in notes[0][0]
+    assert notes[1] == [notes[0][0].replace("p61", "flat")]  # the same for a private place, wherever it is
+    assert "'cafe'" in model.observe(as_given([visit("ann", CAFE), visit("bo", CAFE | in_lisbon)])).notes[-1]
+    probe = visit("eve", flat | in_lisbon) | {"time": "2090-01-01T00:00:00Z"}
+    receipt = model.observe(as_given([probe, visit("eve", CAFE, 30)]))
+    assert (receipt.accepted, [note for note in receipt.notes if "flat" in note]) == (1, [])
+    assert not model.update_places(as_given([CAFE | in_lisbon])).notes
+    assert "'cafe'" in model.update_places(as_given([CAFE, CAFE | in_lisbon])).notes[0]
+
+
 def test_a_change_to_a_place_keeps_its_other_columns(model):
     model.update_places([CAFE | {"price": 2, "opening_hours": "08:00-12:00"}])
     model.update_places(pl.DataFrame({"venue_id": ["cafe"], "opening_hours": ["12:00-20:00"]}))

@@ -9,9 +9,10 @@ import polars as pl
 
 from uptdnet.arrays import Floats
 from uptdnet.data.clock import DAY, MINUTE, now, offset_at, to_datetime, to_time
-from uptdnet.data.geo import zone_at
+from uptdnet.data.geo import distance_km, zone_at
 from uptdnet.data.kinds import interpret
 from uptdnet.data.reading.categories import split_categories
+from uptdnet.data.reading.clashes import ANOTHER_TOWN_KM, some_ids
 from uptdnet.data.reading.declared import check_opening_hours
 from uptdnet.data.reading.rows import Fault
 from uptdnet.errors import UptdnetError
@@ -51,6 +52,21 @@ def _position(record: Record) -> tuple[float, float] | None:
     return None if lat is None or lon is None else (lat, lon)
 
 
+def _far_apart(pairs: list[tuple[str, float, float, float, float]]) -> list[str]:
+    """A note on the ids whose two positions are far apart. It tells neither position, nor how far."""
+    if not pairs:
+        return []
+    ids, *degrees = zip(*pairs, strict=True)
+    far = pl.Series(ids).filter(distance_km(*np.array(degrees)) > ANOTHER_TOWN_KM)
+    if not len(far):
+        return []
+    return [
+        f"{far.n_unique():,} place ids, such as {some_ids(far)}, stand at positions over {ANOTHER_TOWN_KM} km apart: "
+        "these rows put them far from where other rows or tables do. Each id is still one place, so give any other "
+        "place an id of its own."
+    ]
+
+
 def _one_by_one(
     records: dict[int, Record | UptdnetError], what: str, take: Callable[[Record], None], notes: list[str]
 ) -> Receipt:
@@ -77,6 +93,7 @@ class _Placer:
         self.known, self.changes = known, Changes()
         self.places: dict[str, tuple[Details, str]] = {}  # with its time zone
         self.cityless: list[tuple[float, float]] = []  # the new places that came without one
+        self.elsewhere: list[tuple[str, float, float, float, float]] = []  # an id, its position, and a row's other one
         self.latest = now() + _FURTHEST_AHEAD
 
     def described(self, record: Record) -> Details | None:
@@ -112,6 +129,9 @@ class _Placer:
         if said is not None:
             if said[5] or (said[3] and is_residence(said[3])):
                 self.changes.urgent |= self.known.may_be_told(poi)
+            # Only a row that is accepted: its user may then see the place, so the note tells nothing new.
+            if said[0] is not None and said[:2] != details[:2]:
+                self.elsewhere.append((poi, *details[:2], *said[:2]))
             # Its own position has a say in where the place is, and so in which city.
             usual = details if said[0] is None else (*details[:2], None, *details[3:])
             details = tuple(old if new is None else new for old, new in zip(usual, said, strict=True))
@@ -122,6 +142,7 @@ def check_checkins(given: Any, known: Known) -> tuple[Changes, Receipt]:
     placer, notes = _Placer(known), list[str]()
     changes, records = placer.changes, read_records(given, False, notes)
     receipt = _one_by_one(records, "checkins", lambda record: changes.checkins.append(placer.row(record)), notes)
+    notes += _far_apart(placer.elsewhere)
     if placer.cityless and not changes.urgent:
         changes.urgent = not known.are_in_cities(*np.array(placer.cityless).T)
     return changes, receipt
@@ -129,11 +150,12 @@ def check_checkins(given: Any, known: Known) -> tuple[Changes, Receipt]:
 
 def check_places(given: Any, known: Known) -> tuple[Changes, Receipt]:
     notes: list[str] = []
-    records, placed = read_records(given, True, notes), set()
+    records, placed, elsewhere = read_records(given, True, notes), dict[str, tuple[float, float]](), []
 
     def take(record: Record) -> None:
-        if _position(record):
-            placed.add(record["poi"])
+        if position := _position(record):
+            if (first := placed.setdefault(record["poi"], position)) != position:
+                elsewhere.append((record["poi"], *first, *position))
         elif record["poi"] not in placed and known.details(record["poi"]) is None:
             raise UptdnetError(_UNPLACED, "poi")
 
@@ -144,5 +166,7 @@ def check_places(given: Any, known: Known) -> tuple[Changes, Receipt]:
             fields["city"] = known.city_named(fields["city"]) or fields["city"]
         changes.include(Changes(places={fields.pop("poi"): fields}, urgent=True))
     hours = [each.get("opening_hours") for each in changes.places.values()]
-    notes += check_opening_hours(pl.DataFrame({"opening_hours": hours}, {"opening_hours": pl.String}))
+    notes += _far_apart(elsewhere) + check_opening_hours(
+        pl.DataFrame({"opening_hours": hours}, {"opening_hours": pl.String})
+    )
     return changes, receipt

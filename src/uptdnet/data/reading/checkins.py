@@ -3,6 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 
+import numpy as np
 import polars as pl
 
 from uptdnet.data.reading.layouts import PLACE_FIELDS
@@ -10,6 +11,18 @@ from uptdnet.data.reading.rows import USABLE
 
 ROWS_AT_ONCE = 2**21
 _DETAILS = pl.selectors.by_name(*PLACE_FIELDS, "export", require_all=False)
+
+
+def _first_alike(details: pl.DataFrame) -> pl.Series:
+    """Where each row's values first stand. Most rows are like their place's first, which is quick to see."""
+    details, index = details.select(pl.all().to_physical()), np.arange(len(details), dtype=np.uint32)
+    place = details["poi"].fill_null(0).to_numpy()
+    firsts = np.full(place.max() + 1, len(index), np.uint32)
+    np.minimum.at(firsts, place, index)
+    first = pl.Series(firsts[place])
+    differs = pl.DataFrame([each.ne_missing(each.gather(first)) for each in details]).max_horizontal()
+    rest = details.with_columns(index=index).filter(differs)
+    return first.scatter(rest["index"], rest.select(pl.col("index").min().over(details.columns)).to_series())
 
 
 @dataclass
@@ -42,9 +55,8 @@ class Checkins:
     def _add(self, batches: list[pl.DataFrame]) -> None:
         rows = pl.concat(batches, how="diagonal")
         both = pl.concat([self.details, rows.select(_DETAILS)], how="diagonal", rechunk=True)
-        index = pl.int_range(len(both), dtype=pl.UInt32, eager=True).alias("index")
-        first = both.with_columns(index).select(pl.col("index").min().over(both.columns)).to_series()
-        is_first = first == index
+        first = _first_alike(both)
+        is_first = first == pl.int_range(len(both), dtype=pl.UInt32, eager=True)
         self.details, detail = both.filter(is_first), (is_first.cum_sum() - 1).gather(first.tail(len(rows)))
         # A column that is made empty takes no memory.
         columns = [each.rechunk() if each.count() else each.clear(len(each)) for each in rows.drop(_DETAILS)]

@@ -80,7 +80,7 @@ def _area_by_name(origin: Origin, areas: dict[int, str], origins: Sequence[Origi
     return best if all(words < shared[best] for area, words in shared.items() if area != best) else None
 
 
-def _some(ids: pl.Series) -> str:
+def some_ids(ids: pl.Series) -> str:
     return ", ".join(repr(each[:40]) for each in ids.unique().cast(pl.String).sort().head(3))
 
 
@@ -101,7 +101,7 @@ def part_restarted_ids(
             ids = (every := pl.concat(spots))["poi"].filter(disputed(every, ["lat", "lon"]))
             files = {area: origins[source].table.name for source, area in located.items()}
             raise UptdnetError(
-                f"Place ids such as {_some(ids)} stand for different "
+                f"Place ids such as {some_ids(ids)} stand for different "
                 f"places in {' and '.join(f'{file} ({area})' for area, file in list(files.items())[:3])}, and nothing "
                 f"tells which {origins[source].table.name} means. Name each city's files alike, as in visits-rome.csv "
                 "and places-rome.csv, or give every place an id of its own."
@@ -132,7 +132,7 @@ def check_far_apart(
         return []
     ids, names = pl.concat(found.values()), ", ".join(origins[source].table.name for source in sorted(found)[:3])
     doubt = (
-        f"{ids.n_unique():,} place ids, such as {_some(ids)}, stand at positions over {ANOTHER_TOWN_KM} km apart: "
+        f"{ids.n_unique():,} place ids, such as {some_ids(ids)}, stand at positions over {ANOTHER_TOWN_KM} km apart: "
         f"rows of {names} put them far from where other rows or tables do."
     )
     if many and not insisted:

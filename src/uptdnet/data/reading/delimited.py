@@ -15,7 +15,7 @@ import polars as pl
 
 from uptdnet.data.reading import unpack
 from uptdnet.data.reading.layouts import Wanted
-from uptdnet.data.reading.table import HEADER_WITHIN, Table, find_header, skipped_titles
+from uptdnet.data.reading.table import HEADER_WITHIN, Table, find_header
 
 _SEPARATORS = "\t,;|"
 _LONGEST_HEADER = 20_000  # characters
@@ -71,7 +71,7 @@ def open_delimited(file: unpack.File, encoding: str, wanted: Wanted) -> Table:
         return known if known > 1 else 0, sum(len(row) > 1 for row in cut[separator])
 
     separator = max(_SEPARATORS, key=fit)
-    header, before_data = find_header(cut[separator], wanted)
+    header, before_data, notes = find_header(cut[separator], wanted, file.name)
 
     def batches(fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
         lines, first = pl.Series(dtype=pl.String), before_data + 1
@@ -83,4 +83,4 @@ def open_delimited(file: unpack.File, encoding: str, wanted: Wanted) -> Table:
                 yield rows.with_columns(pl.col("line") + first)
                 lines, first = lines[end:].rechunk(), first + end
 
-    return Table(file.name, header, batches, notes=skipped_titles(file.name, cut[separator], before_data))
+    return Table(file.name, header, batches, notes=notes)

@@ -22,11 +22,8 @@ def _first(rows: pl.DataFrame, columns: list[str]) -> pl.DataFrame:
     """Each place's earliest value, so that neither the order of the rows nor a later row can change it."""
     order = [each for each in ("time", "user") if each in rows]
     having = rows.select("poi", *order, *columns).drop_nulls(columns)
-    if order and len(having):
-        code, time = having["poi"].to_physical().to_numpy(), having["time"].to_numpy()
-        earliest = np.full(code.max() + 1, np.iinfo(np.int64).max)
-        np.minimum.at(earliest, code, time)
-        having = having.filter(time == earliest[code])
+    if order:  # Sorting them all would be slow.
+        having = having.filter(pl.col("time") == pl.col("time").min().over("poi"))
     return having.sort(*order, *columns).unique("poi", keep="first").select("poi", *columns)
 
 
@@ -66,12 +63,8 @@ def _categories(listing: pl.DataFrame, stored: list[pl.DataFrame], rows: pl.Data
 
 def _flag(frames: list[pl.DataFrame], field: str) -> pl.DataFrame:
     """True where any of a place's rows says so, and false where the others that say anything do."""
-    said = pl.concat(
-        [
-            each.select("poi", field if field in each else pl.lit(None, pl.Boolean).alias(field)).drop_nulls()
-            for each in frames
-        ]
-    )
+    none = frames[0].select("poi", pl.lit(None, pl.Boolean).alias(field)).clear()
+    said = pl.concat([none, *(each.select("poi", field).drop_nulls() for each in frames if field in each)])
     return said.group_by("poi").agg(pl.col(field).any())
 
 

@@ -1,18 +1,19 @@
 """The result of an SQL query as a table. Its cells are text, spelled as the database's own CSV export spells them."""
 
-import io
 import os
 import re
 import sqlite3
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from itertools import count
+from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import polars as pl
 
 from uptdnet import progress
 from uptdnet.data.databases import Database, is_address
+from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.sources import path_of
 from uptdnet.data.reading.table import Table
 from uptdnet.errors import UptdnetError
@@ -80,19 +81,10 @@ def _texts(cells: Sequence[Any]) -> pl.Series:
 def _fetch(cursor: Any, name: str) -> Table:
     """Rejected rows are looked up again after the transaction, so the rows are kept, but compressed."""
     header, packed = [column[0] for column in cursor.description], []
-    while rows := cursor.fetchmany(_ROWS_A_FETCH):
-        frame = pl.DataFrame(
-            {str(position): _texts([row[position] for row in rows]) for position in range(len(header))}
-        )
-        frame.write_ipc(part := io.BytesIO(), compression="lz4")
-        packed.append(part.getvalue())
-
-    def batches(fields: Mapping[str, int]) -> Iterator[pl.DataFrame]:
-        for first, part in zip(count(1, _ROWS_A_FETCH), packed):
-            chosen = pl.read_ipc(part).select(**{each: pl.nth(position) for each, position in fields.items()})
-            yield chosen.with_row_index("line", first)
-
-    return Table(name, header, batches, "row")
+    for rows in chain([[]], iter(lambda: cursor.fetchmany(_ROWS_A_FETCH), [])):
+        frame = pl.DataFrame({str(at): _texts([row[at] for row in rows]) for at in range(len(header))})
+        packed.append(frame.write_ipc(None, compression="lz4").getvalue())
+    return replace(open_frame(pl.scan_ipc(packed), name, is_large=True), header=header)
 
 
 def _run(database: Database, connection: Any, query: str, option: str) -> Table:

@@ -32,14 +32,14 @@ class Table:
     nested: frozenset[str] = frozenset()  # the names in `header` that lie within a record
 
 
-def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str], int]:
-    """The column names among a table's first rows, and how many rows stand before the data."""
+def find_header(rows: Sequence[Sequence[str]], wanted: Wanted, name: str) -> tuple[list[str], int, tuple[str, ...]]:
+    """The column names among a table's first rows, how many rows stand before the data, and a note on any titles."""
     if wanted.chosen.get("poi", "").isdecimal():
-        return [str(number + 1) for number in range(max(map(len, rows)))], 0
+        return [str(number + 1) for number in range(max(map(len, rows)))], 0, ()
     found = [wanted.find(row) for row in rows]
     known = [len(each) for each in found]
     if wanted.given_header and max(known) < _SURELY_A_HEADER and len(wanted.given_header) in map(len, rows):
-        return wanted.given_header, 0
+        return wanted.given_header, 0, ()
     filled = [sum(bool(cell.strip()) for cell in row) for row in rows]
     # A table of places may have no known name but its id, above cells that say `private` or `closed`.
     fit = [
@@ -47,10 +47,5 @@ def find_header(rows: Sequence[Sequence[str]], wanted: Wanted) -> tuple[list[str
         for each, cells in zip(found, filled, strict=True)
     ]
     best = fit.index(max(fit))
-    return list(rows[best]), best + 1
-
-
-def skipped_titles(name: str, rows: Sequence[Sequence[str]], before_data: int) -> tuple[str, ...]:
-    """A note on any text above the header."""
-    titles = sum(any(cell.strip() for cell in row) for row in rows[: max(0, before_data - 1)])
-    return (f"{name}: the header is line {before_data}; the text above it was skipped.",) if titles else ()
+    note = f"{name}: the header is line {best + 1}; the text above it was skipped."
+    return list(rows[best]), best + 1, (note,) if any(filled[:best]) else ()

@@ -11,7 +11,7 @@ import polars as pl
 
 from uptdnet.data.reading.frames import open_frame
 from uptdnet.data.reading.layouts import Wanted
-from uptdnet.data.reading.table import HEADER_WITHIN, NoTable, Table, find_header, skipped_titles
+from uptdnet.data.reading.table import HEADER_WITHIN, NoTable, Table, find_header
 from uptdnet.data.reading.unpack import File
 from uptdnet.errors import UptdnetError
 
@@ -58,8 +58,8 @@ def open_workbook(file: File, wanted: Wanted) -> list[Table]:
     tables = []
     for title, cells in sheets.items():
         if top := cells.head(HEADER_WITHIN).fill_null("").rows():
-            header, before_data = find_header(top, wanted)
             where = name if len(sheets) == 1 else f"{name}, sheet {title}"
+            header, before_data, notes = find_header(top, wanted, where)
             table = open_frame(cells.lazy().slice(before_data), where, before_data + 1)
-            tables.append(replace(table, header=header, notes=skipped_titles(where, top, before_data)))
+            tables.append(replace(table, header=header, notes=notes))
     return tables
