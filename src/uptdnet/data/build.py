@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from typing import Any
 
 import numpy as np
 import polars as pl
@@ -12,7 +13,7 @@ from uptdnet.data.catalogue import Column, Places
 from uptdnet.data.clock import MINUTE
 from uptdnet.data.geo import zones_at
 from uptdnet.data.log import Fixes, Log, repeats
-from uptdnet.data.reading.checkins import ROWS_AT_ONCE, Checkins
+from uptdnet.data.reading.checkins import ROWS_AT_ONCE, Checkins, usable_counts
 from uptdnet.data.reading.layouts import DECLARED, MARKS, OTHER
 from uptdnet.data.regions import Regions
 from uptdnet.data.vocabulary import UNKNOWN, Vocabulary
@@ -20,6 +21,7 @@ from uptdnet.data.zones import from_wall_clock, offsets_at
 
 # Where all but this share of the offsets agree with the place's zone, the rest are phones still on another clock.
 _STRAY_OFFSETS = 0.001
+_COLUMNS = {"user": np.int32, "place": np.int32, "time": np.int64, "offset": np.int32}
 _MARKS = pl.selectors.by_name(MARKS, require_all=False)
 
 
@@ -96,14 +98,11 @@ def table_of(places: Places) -> pl.DataFrame:
     )
 
 
-def _fixes(detail: pl.Series, disputes: pl.DataFrame, stated: bool, regions: Regions | None) -> Fixes | None:
-    rows = detail.is_in(disputes["detail"].implode()).arg_true()
-    if not len(rows):
+def _fixes(rows: pl.DataFrame, disputes: pl.DataFrame, stated: bool, regions: Regions | None) -> Fixes | None:
+    said = rows.join(disputes.select("detail", "lat", "lon", "city"), on="detail", maintain_order="left")
+    if not len(said):
         return None
-    said = (
-        detail[rows].to_frame().join(disputes.select("detail", "lat", "lon", "city"), "detail", maintain_order="left")
-    )
-    kept, lat, lon = (_array(each) for each in (rows.cast(pl.Int64), said["lat"], said["lon"]))
+    kept, lat, lon = (_array(each) for each in (said["kept"].cast(pl.Int64), said["lat"], said["lon"]))
     city = Column(*_numbered(said["city"]))
     return Fixes(rows=kept, lat=lat, lon=lon, city=city, cities_are_stated=stated, regions=regions)
 
@@ -155,9 +154,17 @@ def _times(rows: pl.LazyFrame, timezone: str | None, notes: list[str]) -> dict[s
     return {"time": time, "offset": given.fill_null(usual)}
 
 
+def _users(rows: Checkins) -> pl.DataFrame:
+    """Each `user` with their `count` of rows, in order of `id`."""
+    users = pl.concat(part["user"].unique() for part in rows.parts).unique().to_frame()
+    code = users["user"].to_physical().to_numpy()
+    count = usable_counts(rows.rows, "user", code.max() + 1)[code]
+    return users.with_columns(id=pl.col("user").cast(pl.String), count=count).sort("id")
+
+
 def _by_users(rows: Checkins, users: pl.DataFrame, times: dict[str, pl.Expr]) -> Iterator[pl.DataFrame]:
     """The rows with their users' numbers, a range of users at a time. Each range takes the memory that rows give up."""
-    range_of = ((users["len"].cum_sum() - 1) // ROWS_AT_ONCE).to_numpy()
+    range_of = ((users["count"].cum_sum() - 1) // ROWS_AT_ONCE).to_numpy()
     ranges = defaultdict(list)
     for part in rows.drained():
         user = positions(part["user"], users["user"])
@@ -194,19 +201,24 @@ def build_log(
     places, place = build_places(table), _array(found["place"].fill_null(0).cast(pl.Int32))  # by detail
     zone, rank = places.zone[place], _array(table["id"].rank("ordinal"))[place]
     rows.update(lambda part: _with_zones(part, zone, places.zones.ids, timezone))
-    users = rows.rows.lazy().group_by("user").len().with_columns(id=pl.col("user").cast(pl.String)).sort("id").collect()
-    times, counts = _times(rows.rows.lazy(), timezone, notes), Counter(dropped)
-    ordered = pl.concat(_ordered(each, rank, counts) for each in _by_users(rows, users, times))
+    users, counts = _users(rows), Counter(dropped)
+    times, size = _times(rows.rows.lazy(), timezone, notes), int(users["count"].sum())
+    columns: dict[str, Any] = {each: np.empty(size, kind) for each, kind in _COLUMNS.items()}
+    end, marks, fixes = 0, [], []
+    is_disputed = np.isin(np.arange(len(place)), disputes["detail"].to_numpy())
+    for some in _by_users(rows, users, times):
+        some = _ordered(some, rank, counts).with_row_index("kept", end)
+        start, end, detail = end, end + len(some), some["detail"].to_numpy()
+        for each, column in columns.items():
+            column[start:end] = place[detail] if each == "place" else some[each].to_numpy()
+        marks.append(some.select(_MARKS))
+        fixes.append(some.select("kept", "detail").filter(is_disputed[detail]))
     return Log(
         users=Vocabulary(users["id"]),
         places=places,
-        fixes=_fixes(ordered["detail"], disputes, table["has_city"].any(), regions),
-        marks={each.name: Column(*_numbered(each)) for each in ordered.select(_MARKS) if each.count()},
-        # One column at a time is held twice.
-        time=_array(ordered.drop_in_place("time")),
-        place=place[ordered.drop_in_place("detail").to_numpy()],
-        user=_array(ordered.drop_in_place("user")),
-        offset=_array(ordered.drop_in_place("offset")),
+        **{each: column[:end] for each, column in columns.items()},
+        fixes=_fixes(pl.concat(fixes), disputes, table["has_city"].any(), regions),
+        marks={each.name: Column(*_numbered(each)) for each in pl.concat(marks) if each.count()},
         dropped=dict(+counts),
         notes=tuple(notes),
     )

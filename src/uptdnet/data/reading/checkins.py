@@ -6,11 +6,20 @@ from dataclasses import dataclass, field
 import numpy as np
 import polars as pl
 
+from uptdnet.arrays import Ints
 from uptdnet.data.reading.layouts import PLACE_FIELDS
 from uptdnet.data.reading.rows import USABLE
 
 ROWS_AT_ONCE = 2**21
 _DETAILS = pl.selectors.by_name(*PLACE_FIELDS, "export", require_all=False)
+
+
+def usable_counts(rows: pl.DataFrame, column: str, size: int) -> Ints:
+    """How many usable rows have each number. Grouping would hold a copy of them all."""
+    counts = np.zeros(size, np.int64)
+    for part in rows.select(column, "fault").iter_slices(ROWS_AT_ONCE):
+        np.add.at(counts, part.filter(USABLE)[column].to_physical().to_numpy(), 1)
+    return counts
 
 
 def _first_alike(details: pl.DataFrame) -> pl.Series:
@@ -88,11 +97,27 @@ class Checkins:
             rows = rows[end:]
 
     def distinct(self) -> pl.DataFrame:
-        """One row in full for all with one `detail` and `fault`: their `count`, first line and earliest check-in."""
-        rows, time = self.rows.lazy(), pl.col("time")
-        found = rows.group_by("detail", "fault").agg(pl.col("source", "line").first(), time.min(), count=pl.len())
-        found = found.collect().lazy()
-        earliest = rows.filter(USABLE).join(found.filter(USABLE), on=["detail", "time"], how="semi")
-        users = earliest.group_by("detail").agg(pl.col("user").min())
-        distinct = found.join(users, on="detail", how="left").sort("source", "line").collect()
-        return self.in_full(distinct).with_columns(distinct["detail"])
+        """One row in full for all with one `detail` and `fault`.
+
+        A usable one has their `count`, their first `source` and `line`, and the `time` and `user` of the earliest.
+        """
+        earliest, first = np.full((2, len(self.details)), np.iinfo(np.int64).max)
+        position = pl.col("source").cast(pl.Int64) * 2**32 + pl.col("line")
+        for part in self.parts:
+            detail, time, at = (each.to_numpy() for each in part.filter(USABLE).select("detail", "time", position))
+            np.minimum.at(earliest, detail, time)
+            np.minimum.at(first, detail, at)
+        found = self.parts[0].select("detail", "fault", "source", "user").clear()
+        for part in self.parts:
+            some = part.filter(~USABLE | (part["time"] == pl.Series(earliest).gather(part["detail"])))
+            found = pl.concat([found, some[found.columns]])
+            found = found.group_by("detail", "fault").agg(pl.col("source", "user").min())
+        detail = found["detail"].to_numpy()
+        source, line = (pl.Series(each, dtype=pl.UInt32) for each in np.divmod(first[detail], 2**32))
+        found = found.with_columns(
+            source=pl.when(USABLE).then(source).otherwise("source"),
+            line=line,
+            time=earliest[detail],
+            count=usable_counts(self.rows, "detail", len(self.details))[detail],
+        )
+        return self.in_full(found).with_columns(found["detail"])

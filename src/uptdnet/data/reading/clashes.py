@@ -4,13 +4,14 @@ import re
 from collections.abc import Iterator, Sequence
 from itertools import count, islice
 
+import numpy as np
 import polars as pl
 
 from uptdnet.data.geo import distance_km
 from uptdnet.data.metros import metro_names
 from uptdnet.data.positions import disputed, median
-from uptdnet.data.reading.checkins import Checkins
-from uptdnet.data.reading.rows import USABLE, Origin
+from uptdnet.data.reading.checkins import Checkins, usable_counts
+from uptdnet.data.reading.rows import Origin
 from uptdnet.errors import UptdnetError
 
 _ANOTHER_VENUE_KM, ANOTHER_TOWN_KM = 1, 25  # A log's positions may be those of the phones, so it gets the second.
@@ -21,8 +22,11 @@ def _fixes(*tables: Checkins) -> Iterator[pl.DataFrame]:
     """Each file's positions, with the `count` of usable rows that give each."""
     for table in tables:
         for file in table.files():
-            counts = file.lazy().filter(USABLE).group_by("source", "detail").len("count").collect()
-            if len(fixes := table.in_full(counts).select("source", "poi", "count", "lat", "lon").drop_nulls()):
+            detail = np.flatnonzero(counts := usable_counts(file, "detail", len(table.details)))
+            fixes = table.details[detail].select(
+                pl.lit(file["source"][0]).alias("source"), "poi", pl.Series("count", counts[detail]), "lat", "lon"
+            )
+            if len(fixes := fixes.drop_nulls()):
                 yield fixes
 
 

@@ -81,7 +81,7 @@ def _texts(cells: Sequence[Any]) -> pl.Series:
 def _fetch(cursor: Any, name: str) -> Table:
     """Rejected rows are looked up again after the transaction, so the rows are kept, but compressed."""
     header, packed = [column[0] for column in cursor.description], []
-    for rows in chain([[]], iter(lambda: cursor.fetchmany(_ROWS_A_FETCH), [])):
+    for rows in chain([list[Any]()], iter(lambda: cursor.fetchmany(_ROWS_A_FETCH), [])):  # A result may be empty.
         frame = pl.DataFrame({str(at): _texts([row[at] for row in rows]) for at in range(len(header))})
         packed.append(frame.write_ipc(None, compression="lz4").getvalue())
     return replace(open_frame(pl.scan_ipc(packed), name, is_large=True), header=header)
