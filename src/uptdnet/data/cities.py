@@ -55,8 +55,6 @@ def fit_their_positions(places: pl.DataFrame, users: pl.DataFrame) -> bool:
     """
     middle = ((median(each) + median(each, upper=False)) / 2 for each in ("lat", "lon"))
     cities = places.group_by("city").agg(middle).join(users, on="city")
-    if not len(cities):
-        return True
     lat, lon = cities["lat"].to_numpy(), cities["lon"].to_numpy()
     known = [
         count >= _NOBODYS_OWN

@@ -4,6 +4,7 @@ import logging
 import os
 from collections.abc import Mapping
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from pathlib import Path
 from typing import Any
@@ -213,9 +214,9 @@ def read_checkins(
 
     progress.step("Finding places and cities")
     distinct, listing = (read_declared(each, reader.origins, doubts) for each in (rows.distinct(), listing))
-    table, disputes = place_table(
-        distinct, listing, stored, lambda found: without_members_own(distinct, rows.rows, found, reader.origins, doubts)
-    )
+    believed = partial(without_members_own, distinct, rows.rows, origins=reader.origins, doubts=doubts)
+    table, disputes = place_table(distinct, listing, stored, believed)
+    del distinct, believed  # Where each row has a position of its own, they are as large as the log.
     doubts += check_far_apart(tables, table, reader.origins, insisted) + check_opening_hours(table)
     table = with_cities(table, areas, notes, doubts) if len(table) else table
     within = table.drop_nulls("city")

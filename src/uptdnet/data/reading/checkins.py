@@ -23,15 +23,17 @@ def usable_counts(rows: pl.DataFrame, column: str, size: int) -> Ints:
 
 
 def _first_alike(details: pl.DataFrame) -> pl.Series:
-    """Where each row's values first stand. Most rows are like their place's first, which is quick to see."""
-    details, index = details.select(pl.all().to_physical()), np.arange(len(details), dtype=np.uint32)
-    place = details["poi"].fill_null(0).to_numpy()
-    firsts = np.full(place.max() + 1, len(index), np.uint32)
-    np.minimum.at(firsts, place, index)
-    first = pl.Series(firsts[place])
-    differs = pl.DataFrame([each.ne_missing(each.gather(first)) for each in details]).max_horizontal()
-    rest = details.with_columns(index=index).filter(differs)
-    return first.scatter(rest["index"], rest.select(pl.col("index").min().over(details.columns)).to_series())
+    """Where each row's values first stand. This takes a third of the time of grouping by all the columns."""
+    details, first = details.select(pl.all().to_physical()), np.arange(len(details), dtype=np.uint32)
+    rest = first.copy()
+    while len(rest):  # Those whose hash met that of other values try again.
+        slot = (details.hash_rows(len(rest)) % (2 * len(rest))).to_numpy()
+        firsts = np.full(2 * len(rest), len(rest), np.uint32)
+        np.minimum.at(firsts, slot, np.arange(len(rest), dtype=np.uint32))
+        first[rest] = rest[found := firsts[slot]]
+        differs = pl.DataFrame([each.ne_missing(each[found]) for each in details]).max_horizontal()
+        details, rest = details.filter(differs), rest[differs.to_numpy()]
+    return pl.Series(first)
 
 
 @dataclass
@@ -107,11 +109,12 @@ class Checkins:
             detail, time, at = (each.to_numpy() for each in part.filter(USABLE).select("detail", "time", position))
             np.minimum.at(earliest, detail, time)
             np.minimum.at(first, detail, at)
-        found = self.parts[0].select("detail", "fault", "source", "user").clear()
+        faulty, users = self.parts[0].select("detail", "fault", "source").clear(), []
         for part in self.parts:
-            some = part.filter(~USABLE | (part["time"] == pl.Series(earliest).gather(part["detail"])))
-            found = pl.concat([found, some[found.columns]])
-            found = found.group_by("detail", "fault").agg(pl.col("source", "user").min())
+            is_earliest = part["time"] == pl.Series(earliest).gather(part["detail"])
+            users.append(part.select("detail", "user", "fault").filter(USABLE, is_earliest))
+            faulty = pl.concat([faulty, part[faulty.columns].drop_nulls()]).unique(["detail", "fault"])
+        found = pl.concat([faulty, pl.concat(users).group_by("detail").agg(pl.col("user").min())], how="diagonal")
         detail = found["detail"].to_numpy()
         source, line = (pl.Series(each, dtype=pl.UInt32) for each in np.divmod(first[detail], 2**32))
         found = found.with_columns(

@@ -7,6 +7,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
+from uptdnet.arrays import Ints
 from uptdnet.data.cities import fit_their_positions, one_spelling
 from uptdnet.data.reading.layouts import plain
 from uptdnet.data.reading.rows import USABLE, Origin
@@ -16,54 +17,60 @@ _FEW_CHANGES = 2  # A member may well move or marry.
 _ROWS_A_SHARE, _MOST_SHARES = 2**22, 16  # A large log's users are counted a share at a time.
 
 
-def _users(own: pl.DataFrame, rows: pl.DataFrame, *columns: str) -> pl.DataFrame:
-    """Each value of the columns in `own`, with the `count` of different users whose `rows` have it."""
-    values = own.group_by(columns).agg("detail").with_row_index("value")
-    value = np.full(int(rows.select(pl.col("detail").max()).item()) + 1, len(values), np.uint32)
-    detail, number = values.select("detail", "value").explode("detail")
-    value[detail] = number
-    counts, shares = np.zeros(len(values) + 1, np.int64), min(_MOST_SHARES, len(rows) // _ROWS_A_SHARE + 1)
-    user = pl.col("user").to_physical()
+def _pairs(group: Ints, value: Ints) -> Ints:
+    """The group of each different pair."""
+    pairs = group.astype(np.int64) << 32 | value
+    pairs.sort()
+    return np.asarray(pairs[np.diff(pairs, prepend=-1) != 0] >> 32)
+
+
+def _users(own: pl.DataFrame, rows: pl.DataFrame, value: pl.Expr) -> Ints:
+    """For each number that `value` gives a detail of `own`, how many different users have such a row."""
+    numbers, user = own.with_columns(value=value.to_physical())["value"].to_numpy(), pl.col("user").to_physical()
+    counts = np.zeros(numbers.max() + 2, np.int64)  # The last is for the other details.
+    number = np.full(rows.select(pl.col("detail").max()).item() + 1, len(counts) - 1, np.int32)
+    number[own["detail"]], shares = numbers, min(_MOST_SHARES, len(rows) // _ROWS_A_SHARE + 1)
     for share in range(shares):
-        some = rows.lazy().filter(USABLE, user % shares == share).select(user, "detail").collect()
-        pairs = value[some["detail"].to_numpy()].astype(np.int64) << 32 | some["user"].to_numpy()
-        pairs.sort()
-        counts += np.bincount(pairs[np.diff(pairs, prepend=-1) != 0] >> 32, minlength=len(counts))
-    return values.select(*columns, count=counts[:-1])
+        some = rows.lazy().filter(USABLE, user % shares == share).select("detail", user).collect()
+        counts += np.bincount(_pairs(number[some["detail"]], some["user"].to_numpy()), minlength=len(counts))
+    return counts[:-1]
 
 
-def _within_users(own: pl.DataFrame, rows: pl.DataFrame, *columns: str) -> list[int]:
-    """For each column, how many more values it has than one for each user."""
-    theirs = rows.lazy().filter(USABLE, pl.col("detail").is_in(own["detail"].implode()))
-    users = theirs.select(pl.col("user").n_unique()).collect().item()
-    return [int(_users(own, rows, each)["count"].sum()) - users for each in columns] + [users]
-
-
-def _within_places(own: pl.DataFrame, column: str) -> int:
-    return own.n_unique(["poi", column]) - own["poi"].n_unique()
+def _spreads(own: pl.DataFrame, rows: pl.DataFrame, field: str) -> tuple[int, int, int]:
+    """How many more values a field has than one for each user, and than one for each place; and the users."""
+    users = int(_users(own, rows, pl.lit(0))[0])
+    pairs = _pairs(*(own[each].to_physical().to_numpy() for each in ("poi", field)))
+    return int(_users(own, rows, pl.col(field)).sum()) - users, int(np.count_nonzero(np.diff(pairs) == 0)), users
 
 
 def _names_the_place(own: pl.DataFrame, rows: pl.DataFrame, _: pl.DataFrame) -> bool:
     """A place's name changes as a user moves on, and stays as other users come. A member's does the opposite."""
-    moves, changes, users = _within_users(own, rows, "poi", "name")
-    others = moves + users - own["poi"].n_unique()
-    fitting = changes + others - _within_places(own, "name")
+    (by_user, by_place, users), visitors = _spreads(own, rows, "name"), _users(own, rows, pl.col("poi"))
+    moves, others = int(visitors.sum()) - users, int(visitors.sum() - np.count_nonzero(visitors))
+    fitting = by_user + others - by_place
     return fitting > 1 + 2 * (moves + others - fitting)
 
 
 def _is_the_places_city(own: pl.DataFrame, rows: pl.DataFrame, positions: pl.DataFrame) -> bool:
     """Travel shows it. Where hardly anyone travels, the cities must be where the places are."""
-    lead = _within_users(own, rows, "city")[0] - _within_places(own, "city")
-    if not 0 <= lead <= _FEW_CHANGES:
-        return lead > 0
-    own = own.join(positions, on="poi")
+    by_user, by_place, _ = _spreads(own, rows, "city")
+    if not 0 <= by_user - by_place <= _FEW_CHANGES:
+        return by_user > by_place
+    if not len(own := own.join(positions, on="poi")):
+        return True
     own = own.with_columns(one_spelling(own["city"].cast(pl.String)))
-    return fit_their_positions(_users(own, rows, "poi", "city", "lat", "lon"), _users(own, rows, "city"))
+
+    def counted(*columns: str) -> pl.DataFrame:
+        number = pl.struct(columns).rank("dense")
+        return own.with_columns(count=pl.lit(pl.Series(_users(own, rows, number))).gather(number)).unique(columns)
+
+    return fit_their_positions(counted("poi", "city"), counted("city").select("city", "count"))
 
 
-def _is_the_places_flag(own: pl.DataFrame, rows: pl.DataFrame, _: pl.DataFrame) -> bool:
+def _is_the_places_flag(own: pl.DataFrame, rows: pl.DataFrame, positions: pl.DataFrame) -> bool:
     """All of a place's rows agree, and not all of a user's. One value throughout may be an export's filter."""
-    return not _within_places(own, "private") and bool(_within_users(own, rows, "private")[0])
+    by_user, by_place, _ = _spreads(own.with_columns(pl.col("private").cast(pl.UInt32).fill_null(2)), rows, "private")
+    return not by_place and bool(by_user)
 
 
 _TESTS: dict[str, Callable[[pl.DataFrame, pl.DataFrame, pl.DataFrame], bool]] = {
