@@ -25,7 +25,7 @@ GROUPS = {
 # These stand for several models wherever one is named.
 _SHORTHANDS = ("all", "counting", "baselines", "ablations", "leaks", "authors")
 # The baselines whose authors' settings beat their defaults on the validation rows of the paper's own benchmark.
-_BETTER_AS_PUBLISHED = ("prme", "time-lstm", "attrec", "deepmove", "plspl")
+_BETTER_AS_PUBLISHED = ("prme", "time-lstm", "attrec", "deepmove", "lstpm", "plspl")
 QUICK = {"epochs": 10, "patience": 0}  # ceilings; with no patience a network trains once, without a validation pass
 
 
