@@ -15,7 +15,7 @@ from uptdnet.index.summary import summarise
 
 
 def untidy(seed):
-    """Three files whose rows disagree about places, have gaps and repeats, and differ in their columns."""
+    """Files whose rows disagree about places, have gaps and repeats, and differ in their columns."""
     random = np.random.default_rng(seed)
     table = uptdnet.synthetic_checkins(30, 40, 1 + seed % 3, 900, seed=seed, travel=seed % 2)
 
@@ -30,7 +30,13 @@ def untidy(seed):
         private=pl.col("poi").str.ends_with("1"),
         event=pl.when(some(0.9)).then(pl.lit("checkin")).otherwise(pl.lit("view")),
     )
-    return [table[:300].drop("offset"), table[250:600], table[600:].drop("name").with_columns(split=pl.lit("test"))]
+    views = table[:150].with_columns(event=pl.lit("view"))  # a part with no usable row
+    return [
+        views,
+        table[:300].drop("offset"),
+        table[250:600],
+        table[600:].drop("name").with_columns(split=pl.lit("test")),
+    ]
 
 
 def outcome(files):

@@ -105,8 +105,8 @@ def part_restarted_ids(
             ids = (every := pl.concat(spots))["poi"].filter(disputed(every, ["lat", "lon"]))
             files = {area: origins[source].table.name for source, area in located.items()}
             raise UptdnetError(
-                f"Place ids such as {some_ids(ids)} stand for different "
-                f"places in {' and '.join(f'{file} ({area})' for area, file in list(files.items())[:3])}, and nothing "
+                f"Place ids such as {some_ids(ids)} stand for different places in "
+                f"{' and '.join(f'{file} ({area})' for area, file in list(files.items())[:3])}, and nothing "
                 f"tells which {origins[source].table.name} means. Name each city's files alike, as in visits-rome.csv "
                 "and places-rome.csv, or give every place an id of its own."
             )

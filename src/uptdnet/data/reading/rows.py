@@ -96,6 +96,7 @@ class RowReader:
     types: dict[str, pl.Categorical] = field(default_factory=_text_types)
     is_quiet: bool = False
     doubts: list[str] = field(default_factory=list)  # notes that are also warnings
+    _exports: dict[int | tuple[str, ...], int] = field(default_factory=dict)
 
     def read(self, sources: list[Any], wanted: Wanted, events: _EventColumns = lambda _: {}) -> pl.DataFrame | None:
         """The rows of all the sources, or None if they have none."""
@@ -105,8 +106,7 @@ class RowReader:
     def batches(
         self, sources: list[Any], wanted: Wanted, events: _EventColumns = lambda _: {}
     ) -> Iterator[pl.DataFrame]:
-        """Files with one header are parts of one `export`, but for those whose own words decide what a column is."""
-        exports: dict[Any, int] = {}
+        """Files with one header share an `export`, unless they have `closed` or `kind`, which are judged by file."""
         opened = ((each, open_tables(each, wanted, self.encoding, self.notes, self.doubts)) for each in sources)
         for source, table in ((source, table) for source, tables in opened for table in tables):
             if not self.is_quiet:
@@ -119,16 +119,18 @@ class RowReader:
             }
             path = f"{source if isinstance(source, str | os.PathLike) else ''} {table.name}"
             origin = Origin(table, fields, wanted.layout_of(table.header, table.name), wanted.chosen, path)
+            number = len(self.origins)
             self.origins.append(origin)
             self.notes += table.notes
-            export = exports.setdefault(table if fields.keys() & {"closed", "kind"} else (*table.header,), len(exports))
-            numbers = {"source": pl.lit(len(self.origins) - 1, pl.UInt32), "export": pl.lit(export, pl.UInt32)}
+            export = self._exports.setdefault(
+                number if fields.keys() & {"closed", "kind"} else (*table.header,), number
+            )
             with blaming(table.name):
                 typed, count = partial(self._typed, origin=origin, of_places=wanted.of_places), 0
                 for batch in _in_threads(typed, table.batches(fields | others)):
                     if count // _ROWS_A_REPORT < (count := count + len(batch)) // _ROWS_A_REPORT:
                         progress.step(f"Reading {table.name}: {count:,} rows")
-                    yield batch.with_columns(**numbers)
+                    yield batch.with_columns(source=pl.lit(number, pl.UInt32), export=pl.lit(export, pl.UInt32))
 
     def _typed(self, batch: pl.DataFrame, origin: Origin, of_places: bool) -> pl.DataFrame:
         def column(name: str) -> pl.Series:

@@ -21,7 +21,7 @@ from uptdnet.errors import UptdnetError
 if sys.version_info >= (3, 14):
     from compression import zstd
 else:
-    from backports import zstd
+    import backports.zstd as zstd
 
 _GREATEST_RATIO = 200  # Logs pack to between a third and a thirtieth of their size.
 _ALWAYS_ALLOWED, BLOCK = 64 << 20, 4 << 20
