@@ -93,3 +93,8 @@ def test_flickr(real_file):
     )
     alone = [summarise(read_checkins(log, places=table))["cities"] for log, table in zip(logs, tables, strict=True)]
     assert summarise(read_checkins(logs, places=tables))["cities"] == alone[0] | alone[1] | alone[2]
+
+
+def test_a_row_without_a_place_id_among_several_files_is_only_dropped():
+    gap = located("rome").with_columns(pl.when(pl.col("poiID") != 2).then("poiID"))
+    assert read_checkins([gap, located("rome").with_columns(userID=pl.lit("bo"))]).dropped == {"no place id": 1}

@@ -49,7 +49,8 @@ def read_declared(rows: pl.DataFrame, origins: Sequence[Origin], doubts: list[st
         value = pl.col(field).replace_strict(spellings, meanings, default=None, return_dtype=kind)
         if field == "private":  # An unusable row can hide a place, but not show it.
             value = pl.when(USABLE).then(value).when(pl.col(field).is_not_null() & value.fill_null(True)).then(True)
-        for (source,), own in rows.select("source", "line", "poi", field, "fault").filter(USABLE).group_by("source"):
+        usable = rows.select("source", "line", "poi", field, "fault").filter(USABLE).sort("source")
+        for (source,), own in usable.group_by("source", maintain_order=True):
             if not _is_the_field(own, field, origin := origins[source]):
                 value = pl.when(pl.col("source") != source).then(value)
                 wanted = f"kinds ({', '.join(KINDS)})" if field == "kind" else "true or false"

@@ -94,7 +94,7 @@ def without_members_own(
         risky = ~pl.col(field) if field == "private" else pl.col(field).is_not_null()
         own = distinct.filter(USABLE & theirs).select("detail", "poi", field)
         own = own if field == "private" else own.drop_nulls()
-        if own.select(risky.any()).item() and not _TESTS[field](own, rows, positions):
+        if len(own.filter(risky)) and not _TESTS[field](own, rows, positions):
             distinct = distinct.with_columns(pl.when(~(theirs & risky)).then(field).alias(field))
             whose, effect = (
                 ("check-in's or the ", "makes no place public") if field == "private" else ("", "was not used")
