@@ -1,3 +1,4 @@
+import logging
 import os
 import random
 import subprocess
@@ -112,3 +113,9 @@ def run():
         return subprocess.run(command, capture_output=True, text=True, check=False, timeout=300, **options)
 
     return run
+
+
+@pytest.fixture(autouse=True)
+def _quiet_logger():
+    """A command or a worker's task that ran in this process has set the level, and `caplog` would then see progress."""
+    logging.getLogger("uptdnet").setLevel(logging.NOTSET)

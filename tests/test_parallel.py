@@ -63,4 +63,4 @@ def test_the_commands_with_independent_work_take_a_cluster():
 
     commands = get_command(app).commands
     takers = {name for name, command in commands.items() if any(each.name == "cluster" for each in command.params)}
-    assert takers == {"fit", "evaluate", "recommend", "reproduce", "tune"}
+    assert takers == {"fit", "evaluate", "plan", "recommend", "reproduce", "tune"}

@@ -111,7 +111,8 @@ def given(fields: dict[str, Any], has_file: bool) -> dict[str, Any]:
 
 
 def lines_of(name: str) -> Iterator[str]:
-    with open(sys.stdin.fileno() if name == "-" else name, encoding="utf-8-sig", errors="surrogateescape") as file:  # noqa: PTH123
+    source = sys.stdin.fileno() if name == "-" else name
+    with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=name != "-") as file:
         yield from filter(str.strip, file)
 
 
