@@ -84,5 +84,6 @@ def growth(bench: Bench) -> Iterator[Figure]:
     for name in size:
         for job, cost in _costs(bench, size | {name: 10 * size[name]}).items():
             memory = cost.gigabytes / base[job].gigabytes
-            detail = f"{base[job].seconds:.1f} s to {cost.seconds:.1f} s; {memory:.1f} times the memory"
-            yield Figure(f"{job}, ten times the {name}", cost.seconds / base[job].seconds, "times", detail, most=12)
+            detail = f"CPU {base[job].cpu_seconds:.1f} s to {cost.cpu_seconds:.1f} s; {memory:.1f} times the memory"
+            ratio = cost.cpu_seconds / base[job].cpu_seconds
+            yield Figure(f"{job}, ten times the {name}", ratio, "times", detail, most=12)

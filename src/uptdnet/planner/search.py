@@ -14,8 +14,8 @@ from uptdnet.compiled import compiled, helper
 WISH = 1_000.0  # What a place that must be included is worth, and a tenth of it each stop that was asked for.
 _HOTTEST, _COLDEST = 0.35, 0.02  # A good stop of an hour is worth about 1.
 _SHORT_ROUTE_KM = 0.3
-_ROUNDS, _MOVES_A_STOP = 4, 1_100
-_STOPS_IF_OPEN = 20  # A search for the number of stops too is as hard as one for so many.
+_ROUNDS, _MOVES_A_STOP = 4, 1_800
+_STOPS_IF_OPEN = 16  # A search for the number of stops too is as hard as one for so many.
 
 
 class Problem(NamedTuple):
