@@ -79,7 +79,8 @@ def _outcome(study: Study, winner: str, losers: str) -> list[Cell]:
     verdicts = {rival: _verdict(study, label, rival) for rival in rivals}
     verdict = min(verdicts.values(), key=(FAILED, OPEN, HELD).index)
     rival = strongest(study, [each for each in rivals if verdicts[each] == verdict])
-    total = len(line_up(_spelled_out(losers)).keys() | rivals)
+    run = {each.removesuffix(":authors") for each in rivals}
+    total = len(rivals) + len(line_up(_spelled_out(losers), without="authors").keys() - run)
     count = (
         f" ({len(rivals)} of {total} {SOME_RIVALS}" if len(rivals) < total else f" (of {total} rivals)" * (total > 1)
     )
