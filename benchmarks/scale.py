@@ -80,6 +80,7 @@ def growth(bench: Bench) -> Iterator[Figure]:
     """What ten times as many of one thing cost, from 50,000 check-ins by 500 users at 5,000 places in 10 cities."""
     size = {"checkins": 50_000, "users": 500, "places": 5_000, "cities": 10}
     size = {name: max(each // 25, 2) for name, each in size.items()} if bench.smoke else size
+    command("demo")  # Any compiling would count against the base.
     base = _costs(bench, size)
     for name in size:
         for job, cost in _costs(bench, size | {name: 10 * size[name]}).items():
