@@ -63,7 +63,7 @@ def _best_area(brief: Brief, chances: Floats, appeal: Floats) -> Floats:
     best = best_of(chances[: layout.size], _POOL)
     x, y, reach = layout.x[best], layout.y[best], WAYS[brief.request.travel].reach_km / 2
     close = 1 / (1 + ((x - x[:, None]) ** 2 + (y - y[:, None]) ** 2) / reach**2) ** 2
-    middle = (close @ (chances[best] ** _FLATTENING * appeal[best])).argmax()
+    middle = np.einsum("ij,j", close, chances[best] ** _FLATTENING * appeal[best]).argmax()  # BLAS would start threads.
     return np.asarray(_nearness(brief, x[[middle]], y[[middle]])[0])
 
 
