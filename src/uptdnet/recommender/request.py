@@ -179,7 +179,7 @@ class Request(_Input):
     def _without_nulls(cls, fields: Any) -> Any:
         if not isinstance(fields, Mapping):
             return fields
-        known = cls.__pydantic_fields__
+        known = cls.model_fields
         return {name: value for name, value in fields.items() if value is not None or name not in known}
 
     @model_validator(mode="after")
