@@ -19,3 +19,10 @@ def starts_of(groups: Ints, count: int) -> Ints:
 def starts_in(ordered: Ints, count: int) -> Ints:
     """`starts_of` for groups that are sorted already."""
     return ordered.searchsorted(np.arange(count + 1, dtype=ordered.dtype))
+
+
+def ranks_within(groups: Ints, order: Ints) -> Ints:
+    """For each entry, how many of its group come before it in `order`, which sorts `groups`."""
+    ranks = np.empty(len(groups), np.intp)
+    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
+    return ranks

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeAlias
 import typer
 
 from uptdnet.cli.options import Store, split_pair
+from uptdnet.cli.signatures import with_parameters
 
 if TYPE_CHECKING:
     from uptdnet.data.log import Log
@@ -121,7 +122,4 @@ def reads_log(command: Callable[..., None], log: Any = None) -> Callable[..., No
         read = partial(_read, **{name: arguments[name] for name in reading})
         command(read, **{name: arguments[name] for name in declared})
 
-    parameters = [each.replace(kind=each.KEYWORD_ONLY) for each in (*reading.values(), *own)]
-    with_log.__signature__ = inspect.Signature(parameters)  # type: ignore[attr-defined]
-    with_log.__annotations__ = {each.name: each.annotation for each in parameters}
-    return with_log
+    return with_parameters(with_log, [*reading.values(), *own])

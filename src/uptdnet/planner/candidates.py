@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from uptdnet.arrays import Bools, Floats, Ints
+from uptdnet.arrays import Bools, Floats, Ints, ranks_within
 from uptdnet.data.vocabulary import UNKNOWN
 from uptdnet.index.index import Index
 from uptdnet.index.places import KIND_OF_SUBKIND
@@ -75,13 +75,6 @@ def _with_included(brief: Brief, slots: Ints) -> Ints:
     return np.concatenate([brief.include, slots[~np.isin(slots, brief.include)]])
 
 
-def _rank_within(groups: Ints) -> Ints:
-    """How many of the same group come earlier."""
-    order, ranks = groups.argsort(kind="stable"), np.empty(len(groups), np.intp)
-    ranks[order] = np.arange(len(groups)) - groups[order].searchsorted(groups[order])
-    return ranks
-
-
 def _appeal(index: Index, number: int) -> Floats:
     """By slot: its subkind's, or less for a branch of a chain, which a visitor has at home too."""
     name = index.derived(groups_of, number)[NAME]
@@ -115,7 +108,8 @@ def worthwhile(model: Model, brief: Brief) -> Candidates:
     offered = np.flatnonzero(chances)
     offered = offered[best_of(chances[offered], 4 * _POOL)] if len(offered) else offered
     group = np.where(subkind[offered] == UNKNOWN, -2 - np.arange(len(offered)), subkind[offered])
-    promise = chances[offered] ** _FLATTENING * appeal[offered] * _NEXT_OF_A_SUBKIND ** _rank_within(group)
+    rank = ranks_within(group, group.argsort(kind="stable"))
+    promise = chances[offered] ** _FLATTENING * appeal[offered] * _NEXT_OF_A_SUBKIND**rank
     slots = offered[np.argsort(-promise, kind="stable")[:_POOL]]
     slots = _with_included(brief, slots[_named(brief, slots) | day.can_be_visited(slots)][:MOST_CANDIDATES])
 

@@ -22,7 +22,7 @@ def why_not(brief: Brief, candidates: Candidates, problem: Problem, route: Route
     if (steps := problem.steps[-2, -1]) > last:
         return NoFit(
             f"The end, {(request.end or '')[:100]!r}, is out of reach {span}: it is "
-            f"{brief.km_between(route.stops)[-2, -1]:,.1f} km from the start, or {steps * STEP_MINUTES:,} minutes. "
+            f"{problem.km[-2, -1]:,.1f} km from the start, or {steps * STEP_MINUTES:,} minutes. "
             f"{cure}.",
             "end",
         )
@@ -42,8 +42,8 @@ def why_not(brief: Brief, candidates: Candidates, problem: Problem, route: Route
         return UptdnetError(f"No plan can be made: {why_empty(query, brief.wishes) or 'no other place is known.'}")
     if (offered := np.count_nonzero(brief.prior)) < (request.stops or 0):
         return UptdnetError(f"stops is {request.stops}, and only {offered} places pass the filters.", "stops")
-    if brief.start and len(slots := candidates.slots) and problem.steps[-2, :-2].min() >= last > 0:
-        field, km = "start" if request.start else "near", brief.km_between(slots)[-2, :-2].min()
+    if brief.start and len(candidates.slots) and problem.steps[-2, :-2].min() >= last > 0:
+        field, km = "start" if request.start else "near", problem.km[-2, :-2].min()
         return NoFit(f"Nothing can be reached {span}: {field} is {km:,.1f} km from the nearest stop. {cure}.", field)
     fitting = f"only {len(route.stops)} of the {request.stops} stops fit" if len(route.stops) else "no stop fits"
     return NoFit(

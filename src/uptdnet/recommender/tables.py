@@ -81,7 +81,8 @@ def recommend_table(recommender: "Recommender", requests: Any, fields: dict[str,
     if {"lat", "lon"} <= set(frame.columns) and "near" not in frame:
         near = pl.when(pl.col("lat").is_not_null() | pl.col("lon").is_not_null()).then(pl.struct("lat", "lon"))
         frame = frame.with_columns(near=near).drop("lat", "lon")
-    for name in sorted({*frame.columns, *fields} - {"request", *Request.model_fields}):
+    if unknown := {*frame.columns, *fields} - {"request", *Request.model_fields}:
+        name = min(unknown)
         nearest = nearest_names(name, Request.model_fields, 2)
         raise UptdnetError(f"A request has no field {name[:100]!r}. The nearest: {nearest}. Rename it, or drop it.")
     shared = {"time": to_datetime(now())} | fields  # One moment for all, however long they take.

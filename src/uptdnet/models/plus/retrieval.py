@@ -7,7 +7,7 @@ import math
 
 import numpy as np
 
-from uptdnet.arrays import Array, Bools, Floats, Ints
+from uptdnet.arrays import Array, Bools, Floats, Ints, ranks_within
 from uptdnet.compiled import compiled
 from uptdnet.index.index import Index
 from uptdnet.index.lifts import lifts
@@ -24,8 +24,7 @@ def _popularity(index: Index, number: int) -> Floats:
     city, by_hour = index.city(number), index.derived(lifts, number).hour
     # Of places that nobody has visited, a shortlist takes the most central of each subkind, and not all of one.
     group = np.where(city.people, -2, city.layout.subkind)
-    order, rank = np.lexsort((np.hypot(city.layout.x, city.layout.y), group)), np.empty(city.size)
-    rank[order] = np.arange(city.size) - group[order].searchsorted(group[order])
+    rank = ranks_within(group, np.lexsort((np.hypot(city.layout.x, city.layout.y), group)))
     people = city.count(0.3 + 2 * np.exp(-city.age / 0.15)) + 0.1 / np.where(city.people, 1, np.sqrt(1 + rank / 5))
     return np.asarray(people * np.sqrt(by_hour[:, :-1]), np.float32, order="C")
 
